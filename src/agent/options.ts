@@ -1,0 +1,86 @@
+import type { CallOptions, Decision } from '../calls/options.ts';
+import type { AnyTool, Schema, ToolRules } from '../calls/tool-types.ts';
+import type { Limit } from '../scheduler/limit.ts';
+import type { Agent } from './agent.ts';
+import type { RunEvent } from './events.ts';
+import type { Message } from './messages.ts';
+import type { Model, ToolChoice } from './model.ts';
+import type { Store } from './store.ts';
+
+/** What one request is made of. */
+export interface TurnSetup<Context = unknown> {
+  instructions: string | undefined;
+  tools: readonly AnyTool<Context>[];
+  messages: readonly Message[];
+  toolChoice: ToolChoice | undefined;
+}
+
+/** Options of an agent that one run can override. */
+export interface LoopOptions<Context = unknown> extends CallOptions<Context, RunEvent> {
+  /** Model requests in a run, counted across handoffs. 10 by default. */
+  maxTurns?: number;
+  /** A forced choice holds for the first turn only, so that the model can answer. */
+  toolChoice?: ToolChoice;
+  /** What becomes of a successful handoff's siblings that have not started. `skip` by default. */
+  handoffSiblings?: 'skip' | 'run';
+  /** What becomes of background calls when the model answers first. `wait` by default. */
+  backgroundOnAnswer?: 'wait' | 'cancel';
+  /** Limits on model requests. Sub-agents inherit them. */
+  modelLimits?: readonly Limit<undefined, Context>[];
+  /** By default 3 attempts in all, with a first pause of 500 ms. */
+  modelRetry?: { attempts?: number; delayMs?: number };
+  /** A response that is silent this long has failed, and is retried. 300,000 by default. */
+  modelIdleMs?: number;
+  /**
+   * Changes one request, never the run's history. If `messages` keeps only one of a response and
+   * its results, both are left out.
+   */
+  prepareTurn?: (
+    turn: TurnSetup<Context> & { turn: number; agent: string; context: Context },
+  ) => Partial<TurnSetup<Context>> | void | Promise<Partial<TurnSetup<Context>> | void>;
+}
+
+type OrFunction<Value> = Value | (() => Value);
+
+export interface AgentOptions<Context = unknown, Output = unknown> extends Omit<
+  LoopOptions<Context>,
+  'signal'
+> {
+  name: string;
+  /** Tells other agents when to hand off to it, or to call it. */
+  description?: string;
+  instructions?: string;
+  model: Model;
+  /** A function is asked before each turn, for tools that change. */
+  tools?: OrFunction<readonly AnyTool<Context>[]>;
+  /** A function lets agents name each other. */
+  handoffs?: OrFunction<readonly Agent<Context>[]>;
+  /** The shape of the final answer, which becomes the result's `output`. */
+  output?: Schema<Output>;
+  /** Tells the model to batch independent calls. On by default. */
+  parallelHints?: boolean;
+  /** Gives the model a `plan` tool, for dependent calls in one turn. */
+  plans?: boolean;
+}
+
+export interface RunOptions<Context = unknown> extends LoopOptions<Context> {
+  /** With `conversation`, journals the run. The input then follows what is saved there. */
+  store?: Store;
+  conversation?: string;
+}
+
+export interface ResumeOptions<Context = unknown> extends LoopOptions<Context> {
+  /** By the `id` of each pending call. Those left out stay pending. */
+  decisions?: Readonly<Record<string, Decision>>;
+}
+
+export interface SavedRun<Context = unknown> extends ResumeOptions<Context> {
+  store: Store;
+  conversation: string;
+}
+
+/** The tool takes `{ input: string }`, and returns the agent's `output` or else its text. */
+export interface AsToolOptions<Context = unknown> extends ToolRules<{ input: string }, Context> {
+  name?: string;
+  description?: string;
+}

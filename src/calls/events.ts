@@ -1,0 +1,35 @@
+import type { Wait } from '../scheduler/wait.ts';
+import type { CallResult } from './result.ts';
+
+export interface EventStamp {
+  /** The run that it happened in. A call is identified by `runId` and `id` together. */
+  runId: string;
+  /** Milliseconds since the epoch, with a fraction. */
+  at: number;
+}
+
+export type CallEventBody = { id: string; name: string } & (
+  | {
+      /** Its arguments are complete. An id comes again if its response is retried or resumed. */
+      type: 'call';
+      arguments: unknown;
+      /** For a step, the id of its `plan` call, which arrives after its steps. */
+      plan?: string;
+      /** For a call of a `runCalls` inside a tool, the enclosing call. */
+      parent?: { runId: string; id: string };
+    }
+  /** A wait begins. It lasts until the call's next event. */
+  | { type: 'call-wait'; wait: Wait }
+  | { type: 'call-start'; attempt: number; readOnly: boolean; waitedFor?: Wait }
+  | { type: 'call-progress'; data: unknown }
+  | { type: 'call-retry'; attempt: number; error: string; delayMs: number }
+  /** It held the event loop for `ms`. Not `certain` if that was inferred from a stall. */
+  | { type: 'call-blocked'; ms: number; certain: boolean }
+  /** It was answered as running, and goes on. */
+  | { type: 'call-background' }
+  /** It is left for `resume`: it needs approval, or is held back by a call that does. */
+  | { type: 'call-paused' }
+  | { type: 'call-end'; result: CallResult }
+);
+
+export type CallEvent = CallEventBody & EventStamp;

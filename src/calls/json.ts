@@ -1,0 +1,55 @@
+export type Json = null | boolean | number | string | Json[] | { [key: string]: Json };
+
+export const MAX_NESTING = 100;
+
+export const isRecord = (value: unknown): value is Record<string, unknown> =>
+  typeof value === 'object' && value !== null && !Array.isArray(value);
+
+/**
+ * Copies a value as JSON would carry it, so that later changes to it cannot alter a result.
+ * Throws where `JSON.stringify` would lose data in silence, naming the place under `root`.
+ */
+export function snapshot(value: unknown, root: string): Json {
+  const path: (string | number)[] = [];
+  const ancestors: object[] = [];
+
+  const refuse = (what: string): never => {
+    const steps = path.map((step) => (typeof step === 'number' ? `[${step}]` : `.${step}`));
+    throw new TypeError(`${root}${steps.slice(0, 10).join('')} is ${what}`);
+  };
+
+  const child = (item: unknown, step: string | number): Json => {
+    path.push(step);
+    const result = copy(item);
+    path.pop();
+    return result;
+  };
+
+  const copy = (given: unknown): Json => {
+    const item = hasToJson(given) ? given.toJSON() : given;
+    if (item === undefined || item === null) return null;
+    if (typeof item === 'string' || typeof item === 'boolean') return item;
+    if (typeof item === 'number') return Number.isFinite(item) ? item : refuse(String(item));
+    if (typeof item !== 'object') return refuse(`a ${typeof item}`);
+    if (item instanceof Error) return { name: item.name, message: item.message };
+    if (item instanceof Map || item instanceof Set || item instanceof Promise) {
+      return refuse(`a ${item.constructor.name}`);
+    }
+    if (ancestors.includes(item)) return refuse('a circular reference');
+    if (ancestors.push(item) > MAX_NESTING) return refuse(`nested over ${MAX_NESTING} levels deep`);
+    const result = Array.isArray(item)
+      ? Array.from(item, child)
+      : Object.fromEntries(
+          Object.entries(item)
+            .filter(([, field]) => field !== undefined && typeof field !== 'function')
+            .map(([name, field]) => [name, child(field, name)]),
+        );
+    ancestors.pop();
+    return result;
+  };
+
+  return copy(value);
+}
+
+const hasToJson = (value: unknown): value is { toJSON(): unknown } =>
+  typeof value === 'object' && typeof (value as { toJSON?: unknown } | null)?.toJSON === 'function';

@@ -1,0 +1,60 @@
+/** A key is a `/`-separated path, and covers everything below it. `/` covers all keys. */
+export type Keys = string | readonly string[];
+
+/** What some work touches. Its keys are normalised: no empty parts, so `''` covers all. */
+export interface Claim {
+  readonly reads: readonly string[];
+  readonly writes: readonly string[];
+  readonly exclusive?: boolean;
+}
+
+export const NO_CLAIM: Claim = { reads: [], writes: [] };
+
+/** Joins parts into a key, escaped so that no part can pass for several, or for none. */
+export function key(...parts: readonly (string | number | bigint)[]): string {
+  return parts
+    .map((part: unknown, index) => {
+      if (typeof part !== 'string' && typeof part !== 'number' && typeof part !== 'bigint') {
+        throw new TypeError(
+          `Part ${index + 1} of a key must be a string or a number, got ${String(part)}.`,
+        );
+      }
+      return String(part).replaceAll('%', '%25').replaceAll('/', '%2F') || '%';
+    })
+    .join('/');
+}
+
+export function normalizeKeys(keys: Keys | undefined, option: string): string[] {
+  if (keys === undefined) return [];
+  return (Array.isArray(keys) ? keys : [keys]).map((item: unknown) => {
+    if (typeof item !== 'string' || item === '') {
+      const got = item === '' ? 'an empty string' : String(item);
+      throw new TypeError(`\`${option}\` must be a key or a list of keys, got ${got}.`);
+    }
+    return item.split('/').filter(Boolean).join('/');
+  });
+}
+
+export const hasKeys = (claim: Claim): boolean => claim.reads.length + claim.writes.length > 0;
+
+const covers = (outer: string, inner: string): boolean =>
+  outer === '' || outer === inner || (inner.startsWith(outer) && inner[outer.length] === '/');
+
+const overlap = (some: readonly string[], others: readonly string[]): boolean =>
+  some.some((one) => others.some((other) => covers(one, other) || covers(other, one)));
+
+export const conflict = (a: Claim, b: Claim): boolean =>
+  Boolean(a.exclusive || b.exclusive) ||
+  overlap(a.writes, b.writes) ||
+  overlap(a.writes, b.reads) ||
+  overlap(a.reads, b.writes);
+
+/** The first key of `inner` that holding `outer` gives no right to. */
+export function keyBeyond(outer: Claim, inner: Claim): string | undefined {
+  const within = (keys: readonly string[], item: string): boolean =>
+    keys.some((held) => covers(held, item));
+  return (
+    inner.writes.find((item) => !within(outer.writes, item)) ??
+    inner.reads.find((item) => !within(outer.writes, item) && !within(outer.reads, item))
+  );
+}

@@ -1,0 +1,36 @@
+/** Who holds or wants something: a call, a model request or a `scheduler.run`. */
+export interface Owner {
+  readonly id: string;
+  readonly name: string;
+  readonly runId?: string;
+}
+
+/** What a call waits for. `call` is the one in its way. */
+export type Wait =
+  | { kind: 'key'; key: string; call?: Owner }
+  | { kind: 'exclusive'; call: Owner }
+  | { kind: 'limit'; limit: string }
+  /** The end of the response, which only `readOnly` calls do not need. */
+  | { kind: 'response' }
+  | { kind: 'approval' }
+  /** Its `taskRunner` has not invoked it. */
+  | { kind: 'runner' }
+  /** The result of a plan step that it refers to, or of the twin that `dedupe` joined. */
+  | { kind: 'result'; call: Owner };
+
+/** A wait that has begun. `done` gives what was waited for last, or rejects with a `WaitError`. */
+export interface Pending {
+  readonly wait: Wait;
+  readonly done: Promise<Wait>;
+}
+
+/** The scheduler gave up a wait, and the work did not start. */
+export class WaitError extends Error {
+  override readonly name = 'WaitError';
+  readonly code: 'deadlock' | 'limit_wait' | 'blocked';
+
+  constructor(code: WaitError['code'], message: string) {
+    super(message);
+    this.code = code;
+  }
+}

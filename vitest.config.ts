@@ -1,0 +1,20 @@
+import { fileURLToPath } from 'node:url';
+import { defineConfig } from 'vitest/config';
+
+const src = fileURLToPath(new URL('src', import.meta.url));
+
+export default defineConfig({
+  resolve: {
+    alias: [
+      { find: /^volley$/, replacement: `${src}/index.ts` },
+      { find: /^volley\/(.+)$/, replacement: `${src}/$1/index.ts` },
+    ],
+  },
+  test: {
+    include: ['test/**/*.test.ts'],
+    exclude: ['test/live/**'],
+    // Generous, because a time-out only catches a hang: no test measures speed.
+    testTimeout: 60_000,
+    hookTimeout: 60_000,
+  },
+});
