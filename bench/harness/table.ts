@@ -1,0 +1,68 @@
+/** A figure that Volley is held to. */
+export interface Target {
+  name: string;
+  measured: string;
+  goal: string;
+  met: boolean;
+}
+
+export interface Table {
+  title: string;
+  /** What was run, and how often. */
+  note?: string;
+  head: string[];
+  rows: (string | number)[][];
+  targets?: Target[];
+}
+
+/** The default export of a benchmark's file. It throws if the work was not really done. */
+export type Benchmark = () => Promise<Table[]>;
+
+export const fixed = (value: number, digits = 0): string =>
+  value.toLocaleString('en-US', { minimumFractionDigits: digits, maximumFractionDigits: digits });
+
+export const ms = (value: number): string =>
+  `${fixed(value, value < 10 ? 2 : value < 100 ? 1 : 0)} ms`;
+
+export const times = (ratio: number): string => `${fixed(ratio, ratio < 2 ? 3 : 1)} ×`;
+
+export const percent = (share: number): string => `${fixed(share * 100)}%`;
+
+type Format = (value: number) => string;
+
+export const atMost = (name: string, value: number, limit: number, as: Format = times): Target => ({
+  name,
+  measured: as(value),
+  goal: `≤ ${as(limit)}`,
+  met: value <= limit,
+});
+
+export const atLeast = (
+  name: string,
+  value: number,
+  limit: number,
+  as: Format = times,
+): Target => ({
+  name,
+  measured: as(value),
+  goal: `≥ ${as(limit)}`,
+  met: value >= limit,
+});
+
+const grid = (head: string[], rows: Table['rows']): string =>
+  [head, head.map(() => '---'), ...rows]
+    .map((row) => row.map((cell) => (typeof cell === 'number' ? fixed(cell) : cell)))
+    .map((row) => `| ${row.join(' | ')} |`)
+    .join('\n');
+
+export function markdown({ title, note, head, rows, targets = [] }: Table): string {
+  const verdicts = targets.map((t) => [t.name, t.measured, t.goal, t.met ? 'yes' : '**no**']);
+  return [
+    `### ${title}`,
+    note,
+    grid(head, rows),
+    targets.length > 0 && grid(['Target', 'Measured', 'Goal', 'Met'], verdicts),
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+}
