@@ -7,6 +7,12 @@ import type { ModelResponse, Usage } from './model.ts';
 /** The version of `JournalEntry`. Stores and paused states carry it. */
 export const FORMAT_VERSION = 1;
 
+export interface RunningCall {
+  turn: number;
+  index: number;
+  call: ToolCall;
+}
+
 /** One fact about a conversation. `at` is in milliseconds since the epoch. */
 export type JournalEntry =
   /** A run begins, with these new messages. */
@@ -25,10 +31,17 @@ export type JournalEntry =
   | { type: 'start'; at: number; id: string }
   /** `turn` and `index` give its place among the run's calls. */
   | ({ type: 'result'; turn: number } & SavedResult)
-  /** A call was answered as running. */
-  | { type: 'background'; turn: number; index: number; call: ToolCall }
-  /** Results join the history. `reported` names the background calls that they tell of. */
-  | { type: 'messages'; messages: Message[]; reported?: string[]; handoff?: string }
+  /** Results join the history. */
+  | {
+      type: 'messages';
+      messages: Message[];
+      /** The calls that they answer as still running. */
+      running?: RunningCall[];
+      /** The background calls whose outcome they tell. */
+      reported?: string[];
+      /** The agent that takes over. */
+      handoff?: string;
+    }
   /** Tokens spent outside a saved response: by a nested run, or on a response that was cut. */
   | { type: 'usage'; usage: Usage }
   /** An entry of the sub-agent that runs in call `id`. */

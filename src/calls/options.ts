@@ -33,7 +33,7 @@ export interface CallOptions<Context = unknown, Event = CallEvent> {
   maxOutputChars?: number;
   /** How deep runs may nest. 5 by default. */
   maxDepth?: number;
-  /** Answers `needsApproval`. A throw denies the call. `signal` aborts if the answer is moot. */
+  /** Answers `needsApproval`. A throw denies the call. `signal` aborts once no answer is needed. */
   approve?: (call: CheckedCall<Context>, options: { signal: AbortSignal }) => Awaitable<Decision>;
   /** May replace the arguments, which are validated again, or deny the call. A throw denies it. */
   beforeCall?: (

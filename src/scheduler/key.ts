@@ -40,14 +40,22 @@ export const hasKeys = (claim: Claim): boolean => claim.reads.length + claim.wri
 const covers = (outer: string, inner: string): boolean =>
   outer === '' || outer === inner || (inner.startsWith(outer) && inner[outer.length] === '/');
 
-const overlap = (some: readonly string[], others: readonly string[]): boolean =>
-  some.some((one) => others.some((other) => covers(one, other) || covers(other, one)));
+function overlap(some: readonly string[], others: readonly string[]): string | undefined {
+  for (const one of some) {
+    for (const other of others) {
+      if (covers(one, other)) return other;
+      if (covers(other, one)) return one;
+    }
+  }
+  return undefined;
+}
+
+/** A key that both claims touch and one of them writes. */
+export const contestedKey = (a: Claim, b: Claim): string | undefined =>
+  overlap(a.writes, b.writes) ?? overlap(a.writes, b.reads) ?? overlap(a.reads, b.writes);
 
 export const conflict = (a: Claim, b: Claim): boolean =>
-  Boolean(a.exclusive || b.exclusive) ||
-  overlap(a.writes, b.writes) ||
-  overlap(a.writes, b.reads) ||
-  overlap(a.reads, b.writes);
+  Boolean(a.exclusive || b.exclusive) || contestedKey(a, b) !== undefined;
 
 /** The first key of `inner` that holding `outer` gives no right to. */
 export function keyBeyond(outer: Claim, inner: Claim): string | undefined {

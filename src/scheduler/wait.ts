@@ -1,3 +1,5 @@
+import { type Claim, contestedKey } from './key.ts';
+
 /** Who holds or wants something: a call, a model request or a `scheduler.run`. */
 export interface Owner {
   readonly id: string;
@@ -34,3 +36,17 @@ export class WaitError extends Error {
     this.code = code;
   }
 }
+
+export interface Claimant {
+  readonly owner: Owner;
+  readonly claim: Claim;
+}
+
+export function waitFor(blocker: Claimant, claim: Claim): Wait {
+  const key = contestedKey(claim, blocker.claim);
+  return key === undefined
+    ? { kind: 'exclusive', call: blocker.owner }
+    : { kind: 'key', key: key || '/', call: blocker.owner };
+}
+
+export const describeOwner = ({ name, id }: Owner): string => (id ? `${name} (${id})` : name);

@@ -1,0 +1,36 @@
+import { denied } from './approval.ts';
+import { parseArguments } from './arguments.ts';
+import type { Call } from './call.ts';
+import { CallError, messageOf } from './result.ts';
+import { validate } from './schema.ts';
+import type { AnyTool } from './tool-types.ts';
+
+/** Validates the arguments and passes them through `beforeCall`. Returns them as plain JSON. */
+export async function admit(call: Call, tool: AnyTool, given: unknown): Promise<unknown> {
+  let json = parseArguments(given);
+  call.args = await check(tool, json);
+  for (const hook of call.place ? call.session.settings.beforeCall : []) {
+    if (call.stopped) break;
+    let verdict;
+    try {
+      verdict = await hook({ ...call.info, arguments: json });
+    } catch (cause) {
+      throw denied(`the check before the call failed: ${messageOf(cause)}`, cause);
+    }
+    if (verdict && 'deny' in verdict) throw denied(verdict.deny);
+    if (verdict && 'arguments' in verdict) {
+      json = parseArguments(verdict.arguments);
+      call.args = await check(tool, json);
+    }
+  }
+  return json;
+}
+
+async function check(tool: AnyTool, json: unknown): Promise<unknown> {
+  const checked = await validate(tool.input, json);
+  if (checked.problems === undefined) return checked.value;
+  throw new CallError(
+    'invalid',
+    `The arguments do not fit ${tool.name}: ${checked.problems}. Correct them and call it again.`,
+  );
+}

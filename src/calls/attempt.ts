@@ -1,0 +1,106 @@
+import { after } from '../scheduler/clock.ts';
+import { deferred } from '../scheduler/deferred.ts';
+import { runInFrame } from '../scheduler/frame.ts';
+import type { Hold } from '../scheduler/hold.ts';
+import { Paused } from './approval.ts';
+import { watchForBlocking } from './blocking.ts';
+import { callContext } from './call-context.ts';
+import type { Call } from './call.ts';
+import { CallError, messageOf } from './result.ts';
+import { retryAfterOf } from './retry-after.ts';
+import type { AnyTool } from './tool-types.ts';
+
+const UNKNOWN_EFFECT = 'It had started, so it may or may not have had its effect.';
+
+/** One execution of a tool. Its outcome can be decided before it has really ended. */
+export class Attempt {
+  readonly number: number;
+  running = true;
+  /** Resolves when the tool's own promise settles. */
+  ended: Promise<void> = Promise.resolve();
+  readonly #call: Call;
+  readonly #tool: AnyTool;
+  readonly #hold: Hold;
+  readonly #outcome = deferred<unknown>();
+  // Made on first use: most tools never look at their signal.
+  #controller: AbortController | undefined;
+  #interruption: CallError | undefined;
+  #cancelTimer: (() => void) | undefined;
+
+  constructor(call: Call, tool: AnyTool, hold: Hold, number: number) {
+    this.#call = call;
+    this.#tool = tool;
+    this.#hold = hold;
+    this.number = number;
+  }
+
+  get signal(): AbortSignal {
+    return (this.#controller ??= new AbortController()).signal;
+  }
+
+  get aborted(): boolean {
+    return this.#interruption !== undefined;
+  }
+
+  run(timeoutMs: number | undefined): Promise<unknown> {
+    const call = this.#call;
+    const { session, waitedFor } = call;
+    const { id, name } = call.given;
+    const readOnly = Boolean(call.effects?.readOnly);
+    if (timeoutMs) this.#cancelTimer = after(timeoutMs, () => this.#timeOut(timeoutMs));
+    session.emit({ type: 'call-start', id, name, attempt: this.number, readOnly, waitedFor });
+
+    const frame = { hold: this.#hold, outer: session.frame, call };
+    const context = callContext(call, this);
+    const watch = watchForBlocking(call, this.#tool);
+    const work = runInFrame(frame, async () => this.#tool.execute(call.args as never, context));
+    watch?.returned();
+
+    const end = (): void => {
+      watch?.ended();
+      this.running = false;
+      this.#cancelTimer?.();
+      this.#hold.freeSlots();
+    };
+    this.ended = work.then(
+      (output) => {
+        this.#outcome.resolve(output);
+        end();
+      },
+      (error: unknown) => {
+        this.#outcome.reject(this.#failure(error));
+        end();
+      },
+    );
+    return this.#outcome.promise;
+  }
+
+  /** Aborts the signal. A tool that still finishes within `graceMs` keeps its result. */
+  interrupt(why: string, graceMs: number): void {
+    if (!this.running || this.#interruption) return;
+    const error = new CallError('interrupted', `Interrupted: ${why} ${UNKNOWN_EFFECT}`);
+    const { signal } = this.#call.session;
+    this.#cancelTimer?.();
+    this.#cancelTimer = after(graceMs, () => this.#outcome.reject(error));
+    this.#abort(error, signal.aborted ? signal.reason : new DOMException(why, 'AbortError'));
+  }
+
+  #timeOut(ms: number): void {
+    const cause = new DOMException(`Timed out after ${ms} ms.`, 'TimeoutError');
+    const error = new CallError('timeout', `${cause.message} ${UNKNOWN_EFFECT}`, { cause });
+    this.#outcome.reject(error);
+    this.#abort(error, cause);
+  }
+
+  #abort(error: CallError, reason: unknown): void {
+    this.#interruption = error;
+    (this.#controller ??= new AbortController()).abort(reason);
+  }
+
+  #failure(error: unknown): Error {
+    const pauseMs = retryAfterOf(error);
+    if (pauseMs) this.#hold.slots?.pause(pauseMs, this.#tool.limits ?? []);
+    if (error instanceof CallError || error instanceof Paused) return error;
+    return this.#interruption ?? new CallError('error', messageOf(error), { cause: error });
+  }
+}

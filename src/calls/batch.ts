@@ -1,0 +1,95 @@
+import { deferred } from '../scheduler/deferred.ts';
+import { KeyQueue } from '../scheduler/key-queue.ts';
+import { onAbort } from '../scheduler/on-abort.ts';
+import type { Patience } from '../scheduler/stalls.ts';
+import { Call, type CallSetup } from './call.ts';
+import type { Decision } from './options.ts';
+import type { ToolCall } from './result.ts';
+import type { Session } from './session.ts';
+import type { Settled } from './settled.ts';
+import { TaskFeed } from './task-runner.ts';
+import type { Toolbox } from './toolbox.ts';
+
+export const MAX_CALLS = 20_000;
+
+/** What an earlier process knew of a call. */
+export interface CallRecord {
+  started?: boolean;
+  decision?: Decision;
+  settled?: Settled;
+}
+
+/** Where calls are remembered. A promise that it returns resolves once the fact is durable. */
+export interface CallLog {
+  recall(id: string): CallRecord | undefined;
+  decided(id: string, decision: Decision): void;
+  started(id: string): Promise<void> | undefined;
+  settled(settled: Settled): Promise<void> | undefined;
+}
+
+export interface BatchOptions {
+  /** With a log, a call that nobody is there to approve pauses, and `background` takes effect. */
+  log?: CallLog;
+}
+
+/** The calls of one response. */
+export class Batch {
+  readonly session: Session;
+  readonly toolbox: Toolbox;
+  readonly log: CallLog | undefined;
+  readonly patience: Patience;
+  readonly calls: Call[] = [];
+  // These calls have left the lane, and their claims still decide the fate of later ones.
+  readonly failed = new KeyQueue<Call>();
+  readonly paused = new KeyQueue<Call>();
+  committed = false;
+  readonly #commit = deferred();
+  #feed: TaskFeed | undefined;
+
+  constructor(session: Session, toolbox: Toolbox, { log }: BatchOptions) {
+    this.session = session;
+    this.toolbox = toolbox;
+    this.log = log;
+    this.patience = { graceMs: session.settings.graceMs, givenUpOn: new Set() };
+  }
+
+  get whenCommitted(): Promise<void> {
+    return this.#commit.promise;
+  }
+
+  /** Takes the call's place in the order at once. Nothing starts before the next microtask. */
+  add(given: ToolCall, setup: CallSetup = {}): Call {
+    const call = new Call(this, given, this.calls.length, setup);
+    this.calls.push(call);
+    const { taskRunner } = this.session.settings;
+    if (taskRunner && !call.invoked) {
+      this.#feed ??= new TaskFeed(taskRunner, (error) => this.session.abort(error));
+      this.#feed.push(given, () => call.invoke());
+    }
+    return call;
+  }
+
+  /** The response has ended well, so calls with effects may start. */
+  commit(): void {
+    this.committed = true;
+    this.#commit.resolve();
+  }
+
+  /** Resolves when every call is answered. No call may be added after it. */
+  async finish(): Promise<void> {
+    const feed = this.#feed;
+    feed?.close();
+    await Promise.all(this.calls.map((call) => call.answered));
+    if (!feed || !this.committed) return;
+    const aborted = deferred();
+    const unlisten = onAbort(this.session.signal, aborted.resolve);
+    await Promise.race([feed.done, aborted.promise]);
+    unlisten();
+  }
+
+  /** The response failed. Only `readOnly` calls have started, and nothing waits for them. */
+  discard(why: string): Promise<void> {
+    for (const call of this.calls) call.discard(why);
+    return this.finish();
+  }
+}

@@ -1,0 +1,125 @@
+import { type Need, needsOf } from '../scheduler/budgets.ts';
+import { checkMs } from '../scheduler/check.ts';
+import { after, now } from '../scheduler/clock.ts';
+import { deferred } from '../scheduler/deferred.ts';
+import { Hold } from '../scheduler/hold.ts';
+import type { Limit } from '../scheduler/limit.ts';
+import { onAbort } from '../scheduler/on-abort.ts';
+import { Paused } from './approval.ts';
+import { Attempt } from './attempt.ts';
+import { backoffMs } from './backoff.ts';
+import type { Call } from './call.ts';
+import { valueOf } from './effects.ts';
+import { traitsOf } from './executor.ts';
+import { CallError, messageOf, skipped } from './result.ts';
+import { retryAfterOf } from './retry-after.ts';
+import type { AnyTool } from './tool-types.ts';
+
+/** Takes the keys and limits that a ready call shares with other runs, and runs its attempts. */
+export async function execute(call: Call, tool: AnyTool, identity?: string): Promise<unknown> {
+  const { session, info, args } = call;
+  const timeoutMs = valueOf(tool.timeoutMs, args, info);
+  checkMs('timeoutMs', timeoutMs, 1);
+  const limits = call.place
+    ? [...((tool.limits ?? []) as Limit[]), ...session.settings.limits]
+    : [];
+  const needs = needsOf(limits, args, info);
+  const hold = new Hold(session.table, {
+    owner: call.owner,
+    claim: call.effects?.claim,
+    frame: session.frame,
+    conversation: session,
+    patience: call.batch.patience,
+    onRelease: () => call.onRelease(),
+  });
+  call.hold = hold;
+
+  const keys = hold.takeKeys();
+  if (keys) await call.queue(keys);
+  const leased = hold.hasKeys && session.table.lock && !traitsOf(tool.execute).locksKeys;
+  const unwatch = leased ? await lease(call, hold) : undefined;
+  try {
+    const slots = hold.takeSlots(needs);
+    if (slots) await call.queue(slots);
+    const saving = call.place && !call.effects?.readOnly && call.batch.log?.started(info.id);
+    if (saving) await call.until(saving);
+    if (call.stopped) throw call.stopped;
+
+    call.startedAt = now();
+    if (identity) session.executing.set(identity, call);
+    for (let number = 1; ; number++) {
+      const attempt = new Attempt(call, tool, hold, number);
+      call.attempt = attempt;
+      try {
+        return await attempt.run(timeoutMs);
+      } catch (error) {
+        if (!(await readyToRetry(call, tool, attempt, needs, error))) throw error;
+      }
+    }
+  } finally {
+    unwatch?.();
+    if (identity && session.executing.get(identity) === call) session.executing.delete(identity);
+  }
+}
+
+async function lease(call: Call, hold: Hold): Promise<(() => void) | undefined> {
+  const waiting = new AbortController();
+  const acquiring = hold.takeLease(waiting.signal);
+  if (!acquiring) return undefined;
+  try {
+    const key = hold.claim.writes[0] ?? hold.claim.reads[0];
+    const { lost } = await call.waitFor({ kind: 'key', key: key || '/' }, acquiring);
+    return onAbort(lost, () => call.cancel('unavailable', 'the lock on its keys was lost.'));
+  } catch (error) {
+    waiting.abort();
+    if (error instanceof CallError) throw error;
+    throw skipped('unavailable', `its keys could not be locked: ${messageOf(error)}`);
+  }
+}
+
+/** Waits out the pause and takes new slots. If it cannot, the call ends with the last error. */
+async function readyToRetry(
+  call: Call,
+  { retry, idempotent }: AnyTool,
+  attempt: Attempt,
+  needs: readonly Need[],
+  failure: unknown,
+): Promise<boolean> {
+  if (!retry || attempt.number >= retry.attempts || call.stopped || failure instanceof Paused) {
+    return false;
+  }
+  const error = (failure instanceof CallError && failure.cause) || failure;
+  const { id, name } = call.given;
+  const pause = deferred();
+  let cancel: (() => void) | undefined;
+  try {
+    const safe = Boolean(idempotent || call.effects?.readOnly);
+    if (!(retry.when ? retry.when(error, attempt.number) : safe)) return false;
+    if (attempt.running) {
+      // Attempts never overlap, so one that timed out gets the grace time to end.
+      cancel = after(call.session.settings.graceMs, pause.resolve);
+      await call.until(Promise.race([attempt.ended, pause.promise]));
+      cancel();
+      if (attempt.running) return false;
+    }
+    const backoff = backoffMs(retry.delayMs ?? 200, attempt.number);
+    const delayMs = Math.max(backoff, retryAfterOf(error) ?? 0);
+    const { number } = attempt;
+    call.session.emit({
+      type: 'call-retry',
+      id,
+      name,
+      attempt: number,
+      error: messageOf(error),
+      delayMs,
+    });
+    await call.until(new Promise<void>((resolve) => (cancel = after(delayMs, resolve))));
+    const slots = call.hold?.takeSlots(needs);
+    if (slots) await call.queue(slots);
+    return true;
+  } catch {
+    return false;
+  } finally {
+    cancel?.();
+  }
+}

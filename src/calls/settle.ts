@@ -1,0 +1,100 @@
+import { now } from '../scheduler/clock.ts';
+import { WaitError } from '../scheduler/wait.ts';
+import type { Call } from './call.ts';
+import { traitsOf } from './executor.ts';
+import { type Json, snapshot } from './json.ts';
+import { CallError, type CallResult, type ImagePart, messageOf, skipped } from './result.ts';
+import type { SavedResult, Settled } from './settled.ts';
+
+export type Outcome = { output: unknown } | { error: unknown };
+
+/** Turns how a call ended into its result, by way of `afterCall`. Never rejects. */
+export async function settle(call: Call, outcome: Outcome): Promise<Settled> {
+  const endedAt = now();
+  let settled = build(call, outcome, endedAt);
+  for (const hook of call.place ? call.session.settings.afterCall : []) {
+    const succeeded = settled.result.status === 'ok';
+    try {
+      const change = await call.withinGrace(Promise.resolve(hook(settled.result, call.info)));
+      if (succeeded && change && 'output' in change) settled = build(call, change, endedAt);
+    } catch (cause) {
+      const why = `\`afterCall\` failed: ${messageOf(cause)}`;
+      // The hook may be there to redact, so the output is withheld.
+      if (succeeded) settled = build(call, { error: ranBut(why, cause) }, endedAt);
+      else call.session.warn(why);
+    }
+  }
+  return settled;
+}
+
+function build(call: Call, outcome: Outcome, endedAt: number): Settled {
+  const { index, arrivedAt, startedAt, waitedFor, setup } = call;
+  const { id, name } = call.given;
+  const facts = {
+    attempts: call.attempt?.number ?? 0,
+    arrivedAt,
+    ...(startedAt !== undefined && { startedAt }),
+    endedAt,
+    ...(waitedFor && { waitedFor }),
+    ...(setup.plan !== undefined && { plan: setup.plan }),
+  };
+
+  let failure: CallError;
+  if ('error' in outcome) failure = failureOf(call, outcome.error);
+  else {
+    try {
+      const result: CallResult = { id, name, status: 'ok', output: outcome.output, ...facts };
+      const { output, shown } = copyOutput(call, outcome.output);
+      return { result, saved: { index, result: { ...result, output }, ...(shown && { shown }) } };
+    } catch (cause) {
+      failure = ranBut(`its output cannot be sent as JSON: ${messageOf(cause)}.`, cause);
+    }
+  }
+
+  const { status, message: error, reason, cause } = failure;
+  const result: CallResult = { id, name, status, error, ...(reason && { reason }), ...facts };
+  if (cause !== undefined) Object.defineProperty(result, 'cause', { value: cause });
+  const claim = call.session.settings.onFailure === 'skip-conflicting' && call.place?.claim;
+  return { result, saved: { index, result, ...(claim && { claim }) } };
+}
+
+function copyOutput(
+  { tool, args }: Call,
+  output: unknown,
+): { output: Json; shown?: SavedResult['shown'] } {
+  if (tool && traitsOf(tool.execute).rawOutput) return { output: null };
+  if (!tool?.toModelOutput) return { output: snapshot(output, 'output') };
+  const { result, images } = tool.toModelOutput(output as never, args as never);
+  if (result === undefined && !images) throw new TypeError('`toModelOutput` returned no `result`');
+  const shown = {
+    result: snapshot(result, 'result'),
+    ...(images?.length && { images: snapshot(images, 'images') as ImagePart[] }),
+  };
+  try {
+    return { output: snapshot(output, 'output'), shown };
+  } catch {
+    // Only what the model sees has to be JSON. The rest reaches the caller, and is not saved.
+    return { output: null, shown };
+  }
+}
+
+function failureOf(call: Call, error: unknown): CallError {
+  const failure = asCallError(error);
+  const ran = !['invalid', 'denied', 'skipped'].includes(failure.status);
+  if (ran || call.attempt || !call.record.started) return failure;
+  return new CallError(
+    'interrupted',
+    'An earlier attempt had started, so it may or may not have had its effect. ' +
+      `It was not continued. ${failure.message}`,
+  );
+}
+
+function asCallError(error: unknown): CallError {
+  if (error instanceof CallError) return error;
+  if (error instanceof WaitError) return skipped(error.code, error.message);
+  // What a tool throws is a CallError by now, so this came from its schema or its declarations.
+  return new CallError('invalid', `Not run: ${messageOf(error)}`, { cause: error });
+}
+
+const ranBut = (what: string, cause: unknown): CallError =>
+  new CallError('error', `The tool ran, but ${what}`, { cause });

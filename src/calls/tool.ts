@@ -1,0 +1,45 @@
+import { checkCount, checkMs } from '../scheduler/check.ts';
+import { normalizeKeys } from '../scheduler/key.ts';
+import { checkLimits } from '../scheduler/limit.ts';
+import { messageOf } from './result.ts';
+import type { AnyTool, Tool } from './tool-types.ts';
+
+/** Defines a tool, with `args` inferred from `input`. Throws if the definition is wrong. */
+export function tool<Args = Record<string, unknown>, Output = unknown, Context = unknown>(
+  definition: Tool<Args, Output, Context>,
+): Tool<Args, Output, Context> {
+  checkTool(definition);
+  return definition;
+}
+
+export function checkTool(definition: AnyTool<never>): void {
+  const name: unknown = definition?.name;
+  if (typeof name !== 'string' || name === '') {
+    throw new TypeError(`A tool needs a \`name\`, got ${JSON.stringify(name)}.`);
+  }
+  try {
+    checkRules(definition);
+  } catch (cause) {
+    throw new TypeError(`Tool "${name}": ${messageOf(cause)}`, { cause });
+  }
+}
+
+function checkRules(rules: AnyTool<never>): void {
+  const { readOnly, reads, writes, timeoutMs, retry, background } = rules;
+  if (typeof rules.execute !== 'function') throw new TypeError('`execute` must be a function.');
+  if (rules.input !== undefined && Object(rules.input) !== rules.input) {
+    throw new TypeError('`input` must be a Standard Schema or a JSON Schema.');
+  }
+  if (typeof reads !== 'function') normalizeKeys(reads, 'reads');
+  const writing = typeof writes === 'function' || normalizeKeys(writes, 'writes').length > 0;
+  if (readOnly === true && writing) throw new TypeError('a `readOnly` tool cannot have `writes`.');
+  if (rules.dedupe && !readOnly) throw new TypeError('`dedupe` needs `readOnly`.');
+  if (background && rules.exclusive) {
+    throw new TypeError('an `exclusive` tool cannot run in the `background`.');
+  }
+  checkLimits('limits', rules.limits);
+  if (typeof timeoutMs !== 'function') checkMs('timeoutMs', timeoutMs, 1);
+  if (typeof background === 'object') checkMs('background.afterMs', background.afterMs ?? NaN);
+  if (retry) checkCount('retry.attempts', retry.attempts ?? NaN);
+  checkMs('retry.delayMs', retry?.delayMs);
+}

@@ -1,0 +1,207 @@
+import type { Need } from './budgets.ts';
+import { type Deferred, deferred } from './deferred.ts';
+import { type Frame, liveFrames } from './frame.ts';
+import type { Lease } from './key-lock.ts';
+import type { KeyQueue, Ticket } from './key-queue.ts';
+import { type Claim, conflict, hasKeys, keyBeyond, NO_CLAIM } from './key.ts';
+import { Slots } from './slots.ts';
+import type { Patience, Watch } from './stalls.ts';
+import { holdQueue, type Table } from './table.ts';
+import { type Owner, type Pending, type Wait, waitFor } from './wait.ts';
+
+export interface HoldOptions {
+  owner: Owner;
+  claim?: Claim;
+  frame: Frame | undefined;
+  /** Those that share it take turns together at a limit. */
+  conversation?: unknown;
+  /** Without it, the hold waits behind stalled work for as long as that takes. */
+  patience?: Patience;
+  /** Called when the hold and all work nested in it have ended. */
+  onRelease?: () => void;
+}
+
+/** What one piece of work has of a scheduler: first its keys, then slots for each attempt. */
+export class Hold {
+  readonly owner: Owner;
+  readonly claim: Claim;
+  readonly conversation: unknown;
+  /** Innermost first. */
+  readonly ancestors: readonly Hold[];
+  readonly children = new Set<Hold>();
+  state: 'keys' | 'slots' | 'busy' | 'ended' = 'busy';
+  slots: Slots | undefined;
+  /** An ancestor holds all its keys, so it only queues among that one's borrowers. */
+  borrows = false;
+  readonly #table: Table;
+  readonly #options: HoldOptions;
+  #tickets: Ticket<Hold>[] = [];
+  #borrowers: KeyQueue<Hold> | undefined;
+  #lease: Lease | undefined;
+  #waiting: { done: Deferred<Wait>; watch: Watch | undefined } | undefined;
+
+  constructor(table: Table, options: HoldOptions) {
+    const parent = liveFrames(options.frame).find(({ hold }) => hold.#table === table)?.hold;
+    this.#table = table;
+    this.#options = options;
+    this.owner = options.owner;
+    this.claim = options.claim ?? NO_CLAIM;
+    this.ancestors = parent ? [parent, ...parent.ancestors] : [];
+    this.conversation = parent?.conversation ?? options.conversation ?? this;
+    parent?.children.add(this);
+  }
+
+  get hasKeys(): boolean {
+    return this.#tickets.length > 0;
+  }
+
+  /** Queues for all keys at once: among each ancestor's borrowers, up to one that has them all. */
+  takeKeys(): Pending | undefined {
+    if (!hasKeys(this.claim)) return undefined;
+    const queues: KeyQueue<Hold>[] = [];
+    for (const ancestor of this.ancestors) {
+      if (ancestor.hasKeys) queues.push((ancestor.#borrowers ??= holdQueue()));
+      this.borrows = ancestor.hasKeys && keyBeyond(ancestor.claim, this.claim) === undefined;
+      if (this.borrows) break;
+    }
+    if (!this.borrows) queues.push(this.#table.keys);
+    const rank = ++this.#table.tickets;
+    this.#tickets = queues.map((queue) => queue.add(this, this.claim, rank));
+    const blocked = this.#tickets.find((ticket) => ticket.blocks > 0);
+    const first = blocked?.queue.firstBlocker(this.claim, rank);
+    return first && this.#wait('keys', waitFor(first, this.claim));
+  }
+
+  /** Extends the keys to other processes, if the scheduler has a lock for that. */
+  takeLease(signal: AbortSignal): Promise<Lease> | undefined {
+    if (!this.hasKeys || this.borrows) return undefined;
+    const within = this.ancestors.flatMap((ancestor) => ancestor.#lease ?? []);
+    return this.#table.lock?.acquire(this.claim, { signal, within }).then((lease) => {
+      if (this.state === 'ended') void lease.release();
+      else this.#lease = lease;
+      return lease;
+    });
+  }
+
+  takeSlots(needs: readonly Need[]): Pending | undefined {
+    if (needs.length === 0) return undefined;
+    this.slots = new Slots(this, this.#table.budgets, needs);
+    return this.slots.tryTake() ? undefined : this.#wait('slots', this.#limitWait());
+  }
+
+  retrySlots(): void {
+    const wait = this.#limitWait();
+    if (this.slots?.tryTake()) this.#stopWaiting()?.resolve(wait);
+    else this.#waiting?.watch?.recheck();
+    this.#table.untangler.review();
+  }
+
+  freeSlots(): void {
+    const { slots } = this;
+    this.slots = undefined;
+    slots?.free();
+  }
+
+  onClear(last: Hold): void {
+    if (this.state !== 'keys' || this.#tickets.some((ticket) => ticket.blocks > 0)) return;
+    this.#stopWaiting()?.resolve(waitFor(last, this.claim));
+  }
+
+  /** Those that it queues behind for keys. Its ancestors lend theirs, and so are not among them. */
+  *blockers(): Generator<Hold> {
+    for (const ticket of this.#tickets) {
+      for (const other of ticket.queue.blockers(ticket)) {
+        if (!this.ancestors.includes(other)) yield other;
+      }
+    }
+  }
+
+  /** Moves to the front of its queues, which gives it the keys. */
+  overtake(): void {
+    const rank = -++this.#table.tickets;
+    const behind = this.#tickets;
+    this.#stopWaiting()?.resolve(waitFor(this.ancestors[0] ?? this, this.claim));
+    this.#tickets = behind.map(({ queue }) => queue.add(this, this.claim, rank));
+    for (const ticket of behind) ticket.queue.remove(ticket);
+  }
+
+  /** Ends a wait, if there is one, by rejecting it. */
+  fail(reason: unknown): void {
+    const { state } = this;
+    this.#stopWaiting()?.reject(reason);
+    if (state === 'keys') this.dropKeys();
+    if (state === 'slots') this.freeSlots();
+  }
+
+  /** Its call was answered and goes on: from now, others wait for it one grace time at most. */
+  stall(why: string): void {
+    if (!this.hasKeys && !this.slots) return;
+    this.#table.stalls.add(this, why);
+    this.#table.untangler.review();
+  }
+
+  /** The work itself is over. The keys are kept until all that is nested in it is over too. */
+  end(): void {
+    if (this.state === 'ended') return;
+    this.#stopWaiting();
+    this.state = 'ended';
+    this.freeSlots();
+    this.#release();
+  }
+
+  dropKeys(): void {
+    for (const ticket of this.#tickets.splice(0)) ticket.queue.remove(ticket);
+  }
+
+  #release(): void {
+    this.#table.untangler.review();
+    if (this.state !== 'ended' || this.children.size > 0) return;
+    const lease = this.#lease;
+    this.#lease = undefined;
+    if (lease) return void lease.release().then(() => this.#release());
+    this.#table.stalls.delete(this);
+    this.dropKeys();
+    this.#options.onRelease?.();
+    const [parent] = this.ancestors;
+    if (parent?.children.delete(this)) parent.#release();
+  }
+
+  #limitWait(): Wait {
+    return { kind: 'limit', limit: this.slots?.queuedAt?.limit.name ?? '' };
+  }
+
+  #wait(state: 'keys' | 'slots', wait: Wait): Pending {
+    const { patience } = this.#options;
+    const { stalls, untangler } = this.#table;
+    const done = deferred<Wait>();
+    this.state = state;
+    const blockedBy = (other: Hold): boolean => this.#blockedBy(other);
+    const watch = patience && stalls.watch(blockedBy, patience, (error) => this.fail(error));
+    this.#waiting = { done, watch };
+    untangler.add(this);
+    return { wait, done: done.promise };
+  }
+
+  #stopWaiting(): Deferred<Wait> | undefined {
+    const waiting = this.#waiting;
+    if (!waiting) return undefined;
+    this.#waiting = undefined;
+    this.state = 'busy';
+    waiting.watch?.stop();
+    this.#table.untangler.delete(this);
+    return waiting.done;
+  }
+
+  #blockedBy(stalled: Hold): boolean {
+    if (this.ancestors.includes(stalled)) return false;
+    if (this.state === 'keys') return stalled.hasKeys && conflict(stalled.claim, this.claim);
+    const bucket = this.slots?.queuedAt;
+    if (!bucket?.full) return false;
+    let among = false;
+    for (const { hold, borrower } of bucket.slots) {
+      if (!borrower && !this.#table.stalls.has(hold)) return false;
+      among ||= hold === stalled;
+    }
+    return among;
+  }
+}
