@@ -1,0 +1,44 @@
+import { createHash } from 'node:crypto';
+import { open } from 'node:fs/promises';
+import { basename, join } from 'node:path';
+import { inspect } from 'node:util';
+import { parseLine } from './journal-format.ts';
+import { ifMissing } from './store-error.ts';
+
+const LONGEST_ID = 1000;
+/** Holds a header whose id is escaped in full. */
+const HEADER_BYTES = 8192;
+
+/** Means the same on every file system: one case, no dots, and no device name of Windows. */
+const PLAIN = /^(?!(con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9][a-z0-9_-]{0,99}$/;
+
+/** A plain id is its file's name. Any other gets a hash, and is kept in the file's header. */
+export function fileNameOf(conversation: string): string {
+  if (!isId(conversation)) {
+    const got = inspect(conversation, { maxStringLength: 40 });
+    throw new TypeError(
+      `\`conversation\` must be a string of 1 to ${LONGEST_ID} characters, got ${got}.`,
+    );
+  }
+  if (PLAIN.test(conversation)) return `${conversation}.jsonl`;
+  const hint = conversation.toLowerCase().match(/[a-z0-9]+/g) ?? ['id'];
+  // As JSON, since UTF-8 would turn all lone surrogates into one character.
+  const hash = createHash('sha256').update(JSON.stringify(conversation)).digest('hex');
+  return `${hint.join('-').slice(0, 40)}~${hash.slice(0, 32)}.jsonl`;
+}
+
+/** The conversation that a file holds, or nothing if it is not one of the store's. */
+export async function conversationIn(folder: string, name: string): Promise<string | undefined> {
+  if (!name.endsWith('.jsonl')) return undefined;
+  const stem = basename(name, '.jsonl');
+  if (PLAIN.test(stem)) return stem;
+  if (!/~[0-9a-f]{32}$/.test(stem)) return undefined;
+  const file = await open(join(folder, name)).catch(ifMissing);
+  if (!file) return undefined;
+  const { buffer } = await file.read(Buffer.alloc(HEADER_BYTES)).finally(() => file.close());
+  const id = parseLine(buffer.subarray(0, buffer.indexOf('\n')))?.conversation;
+  return isId(id) && fileNameOf(id) === name ? id : undefined;
+}
+
+const isId = (value: unknown): value is string =>
+  typeof value === 'string' && value.length > 0 && value.length <= LONGEST_ID;

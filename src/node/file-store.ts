@@ -1,0 +1,61 @@
+import { mkdir, readdir } from 'node:fs/promises';
+import { dirname, join, resolve } from 'node:path';
+import type { Journal, Store } from '../agent/store.ts';
+import { conversationIn, fileNameOf } from './file-name.ts';
+import { FileJournal } from './file-journal.ts';
+import { readJournal } from './read-journal.ts';
+import { ifMissing, storeError } from './store-error.ts';
+import { syncFolder } from './sync-folder.ts';
+import { toPath } from './to-path.ts';
+import { lockForWriting } from './writer-lock.ts';
+
+/** Keeps each conversation in a JSON Lines file in `dir`, which is created when first needed. */
+export function fileStore(dir: string | URL): Store {
+  if (dir === '') throw new TypeError('`dir` must be a path or a file URL, got an empty string.');
+  const folder = resolve(toPath(dir, 'dir'));
+  const pathOf = (conversation: string): string => join(folder, fileNameOf(conversation));
+
+  return {
+    async open(conversation) {
+      const path = pathOf(conversation);
+      return openJournal(path, conversation).catch((cause: unknown) => {
+        throw storeError(`open ${path}`, cause);
+      });
+    },
+
+    async read(conversation) {
+      return (await readJournal(pathOf(conversation))).entries;
+    },
+
+    async list() {
+      try {
+        const conversations = [];
+        for (const name of (await readdir(folder).catch(ifMissing)) ?? []) {
+          conversations.push(await conversationIn(folder, name));
+        }
+        return conversations.filter((id) => id !== undefined).sort();
+      } catch (cause) {
+        throw storeError(`list ${folder}`, cause);
+      }
+    },
+  };
+}
+
+async function openJournal(path: string, conversation: string): Promise<Journal> {
+  await makeFolder(dirname(path));
+  const lock = await lockForWriting(path, conversation);
+  try {
+    return new FileJournal({ path, conversation, lock, saved: await readJournal(path) });
+  } catch (error) {
+    await lock.release();
+    throw error;
+  }
+}
+
+async function makeFolder(folder: string): Promise<void> {
+  const first = await mkdir(folder, { recursive: true, mode: 0o700 });
+  if (first === undefined) return;
+  for (let made = folder; made.length >= first.length; made = dirname(made)) {
+    await syncFolder(dirname(made));
+  }
+}

@@ -1,0 +1,23 @@
+import type Lockfile from 'proper-lockfile';
+
+const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+
+let loading: Promise<typeof Lockfile> | undefined;
+
+/** Imports proper-lockfile at first use, since importing it installs signal handlers. */
+export const loadLockfile = (): Promise<typeof Lockfile> => (loading ??= load());
+
+async function load(): Promise<typeof Lockfile> {
+  const known = new Set(SIGNALS.flatMap((signal) => process.rawListeners(signal)));
+  const { default: lockfile } = await import('proper-lockfile');
+  // Its handler ends the process when it finds no other. One that the application added with
+  // `once` is gone as soon as it has run, so ours must look first, or it cuts a clean shutdown.
+  for (const signal of SIGNALS) {
+    for (const listener of process.rawListeners(signal) as NodeJS.SignalsListener[]) {
+      const isOnce = 'listener' in listener;
+      if (known.has(listener) || isOnce) continue;
+      process.prependListener(signal, listener).removeListener(signal, listener);
+    }
+  }
+  return lockfile;
+}
