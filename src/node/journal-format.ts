@@ -43,7 +43,6 @@ const ENTRIES: Record<JournalEntry['type'], Check> = {
   decision: shape({ id: text, decision: (value) => typeof value === 'boolean' || isRecord(value) }),
   start: shape({ id: text }),
   result: shape({ turn: number, index: number, result: shape({ id: text, status: text }) }),
-  background: shape({ turn: number, index: number, call: shape({ id: text, name: text }) }),
   messages: shape({ messages }),
   usage: shape({ usage: isRecord }),
   nested: shape({ id: text }),

@@ -1,7 +1,11 @@
+import { Fifo } from '../scheduler/fifo.ts';
+import { onAbort } from '../scheduler/on-abort.ts';
+
 /** A fixed number of places, given out in order of arrival. */
 export class Seats {
   #free: number;
-  readonly #waiting = new Set<() => void>();
+  /** Each offers a place to a waiter, and says whether it still wanted one. */
+  readonly #waiting = new Fifo<() => boolean>();
 
   constructor(count: number) {
     this.#free = count;
@@ -18,23 +22,18 @@ export class Seats {
       return;
     }
     await new Promise<void>((resolve, reject) => {
-      const admit = (): void => {
-        this.#waiting.delete(admit);
-        signal?.removeEventListener('abort', leave);
+      const stopListening = onAbort(signal, () => reject(signal?.reason));
+      this.#waiting.push(() => {
+        stopListening();
+        if (signal?.aborted) return false;
         resolve();
-      };
-      const leave = (): void => {
-        this.#waiting.delete(admit);
-        reject(signal?.reason);
-      };
-      this.#waiting.add(admit);
-      signal?.addEventListener('abort', leave, { once: true });
+        return true;
+      });
     });
   }
 
   give(): void {
-    const [next] = this.#waiting;
-    if (next) next();
-    else this.#free++;
+    for (let offer; (offer = this.#waiting.shift());) if (offer()) return;
+    this.#free++;
   }
 }

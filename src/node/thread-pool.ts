@@ -1,17 +1,16 @@
-import { createRequire } from 'node:module';
 import { availableParallelism } from 'node:os';
 import { setImmediate } from 'node:timers/promises';
-import { MessageChannel, receiveMessageOnPort, SHARE_ENV } from 'node:worker_threads';
+import { MessageChannel, receiveMessageOnPort } from 'node:worker_threads';
 import type { Piscina } from 'piscina';
-import { CallError, messageOf } from '../calls/result.ts';
 import { limit, type Limit } from '../scheduler/limit.ts';
+import { dispatch } from './dispatch.ts';
 import { unpackError } from './pack-error.ts';
 import { Seats } from './seats.ts';
-import type { Envelope, Outcome, Reply, ThreadTask } from './thread-task.ts';
+import { startPiscina } from './start-piscina.ts';
+import type { Outcome, Reply, ThreadTask } from './thread-task.ts';
 
-/** Kept ready. Also the least size, so that a short call need not wait behind two long ones. */
+/** Started ahead of use. Also the least size, so that a short call need not wait behind two long ones. */
 const WARM_THREADS = 4;
-const IDLE_MS = 30_000;
 /** A module that never finishes loading must not keep the threads, or the process, for good. */
 const LOAD_MS = 30_000;
 
@@ -50,9 +49,11 @@ export class ThreadPool {
       await this.#start();
       this.#warming = false;
       const task: ThreadTask = { kind: 'load', paths: [...this.#warmed] };
-      const idle = Math.min(this.#seats.free, WARM_THREADS);
-      const run = (): Promise<unknown> => this.run(task, { signal: AbortSignal.timeout(LOAD_MS) });
-      await Promise.all(Array.from({ length: idle }, run));
+      for (let count = 0; count < WARM_THREADS && this.#seats.free > 0; count++) {
+        this.run(task, { signal: AbortSignal.timeout(LOAD_MS) }).catch(() => {});
+        // Starting a thread holds the event loop for some milliseconds.
+        await setImmediate();
+      }
     };
     load().catch(() => {});
   }
@@ -75,8 +76,8 @@ export class ThreadPool {
       await dispatch(await this.#start(), { task, port: port2, unread }, signal);
     } catch (error) {
       failure = error;
-      // The thread that takes this one's place is cold.
-      if (task.kind !== 'load') this.#warmed.clear();
+      // Else a time-out shorter than the module's loading would end every attempt.
+      if (signal?.aborted && task.kind !== 'load') this.warm(task.target.path);
     }
     this.#seats.give();
     for (let last; (last = receiveMessageOnPort(port1));) receive(last.message as Reply);
@@ -87,55 +88,9 @@ export class ThreadPool {
   }
 
   #start(): Promise<Piscina> {
-    return (this.#piscina ??= startPiscina(this.#size));
-  }
-}
-
-async function startPiscina(size: number): Promise<Piscina> {
-  const { Piscina } = await import('piscina');
-  // Loading it and starting threads each hold the event loop: keep the two apart.
-  await setImmediate();
-  const piscina = new Piscina({
-    // Always the built file: Node 20 cannot start a thread from TypeScript.
-    filename: createRequire(import.meta.url).resolve('#dist/node/thread-worker.js'),
-    minThreads: Math.min(size, WARM_THREADS),
-    maxThreads: size,
-    idleTimeout: IDLE_MS,
-    // With atomics, an idle thread sleeps through its own timers and output.
-    atomics: 'disabled',
-    // The parent's flags, such as --eval or a loader, can keep a thread from starting.
-    execArgv: [],
-    env: SHARE_ENV,
-    recordTiming: false,
-  });
-  return piscina.on('error', (error) => {
-    process.emitWarning(`An idle thread crashed, and was replaced: ${messageOf(error)}`);
-  });
-}
-
-async function dispatch(piscina: Piscina, envelope: Envelope, signal?: AbortSignal): Promise<void> {
-  signal?.throwIfAborted();
-  const stop = new AbortController();
-  let stopped: Promise<unknown> | undefined;
-  // Piscina rejects at once, while the thread may still be inside a native call that writes.
-  const onAbort = (): void => {
-    const before = piscina.threads;
-    stop.abort();
-    const after = new Set(piscina.threads);
-    stopped = before.find((thread) => !after.has(thread))?.terminate();
-  };
-  signal?.addEventListener('abort', onAbort);
-  try {
-    await piscina.run(envelope, { signal: stop.signal, transferList: [envelope.port] });
-  } catch (cause) {
-    await stopped;
-    signal?.throwIfAborted();
-    if (cause instanceof Error && cause.name === 'DataCloneError') {
-      throw new TypeError(`The input cannot be sent to a thread: ${cause.message}`);
-    }
-    const message = `Its thread crashed (${messageOf(cause)}), so its effect is unknown.`;
-    throw new CallError('interrupted', message, { cause });
-  } finally {
-    signal?.removeEventListener('abort', onAbort);
+    return (this.#piscina ??= startPiscina(this.#size).then((piscina) =>
+      // The thread that takes this one's place will be cold.
+      piscina.on('workerDestroy', () => this.#warmed.clear()),
+    ));
   }
 }

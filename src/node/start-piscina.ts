@@ -1,0 +1,30 @@
+import { createRequire } from 'node:module';
+import { setImmediate } from 'node:timers/promises';
+import { SHARE_ENV } from 'node:worker_threads';
+import type { Piscina } from 'piscina';
+import { messageOf } from '../calls/result.ts';
+
+const IDLE_MS = 300_000;
+
+/** A pool that starts threads as tasks need them. */
+export async function startPiscina(size: number): Promise<Piscina> {
+  const { Piscina } = await import('piscina');
+  // Loading it and starting threads each hold the event loop: keep the two apart.
+  await setImmediate();
+  const piscina = new Piscina({
+    // Always the built file: Node 20 cannot start a thread from TypeScript.
+    filename: createRequire(import.meta.url).resolve('#dist/node/thread-worker.js'),
+    minThreads: 0,
+    maxThreads: size,
+    idleTimeout: IDLE_MS,
+    // With atomics, an idle thread sleeps through its own timers and output.
+    atomics: 'disabled',
+    // The parent's flags, such as --eval or a loader, can keep a thread from starting.
+    execArgv: [],
+    env: SHARE_ENV,
+    recordTiming: false,
+  });
+  return piscina.on('error', (error) => {
+    process.emitWarning(`An idle thread crashed: ${messageOf(error)}`);
+  });
+}
