@@ -2,7 +2,24 @@ import { availableParallelism, cpus, totalmem, type } from 'node:os';
 import { type Benchmark, fixed, markdown, type Target } from './harness/table.ts';
 
 /** Each is the default export of the file of its name. */
-const NAMES = ['engine', 'plans', 'background', 'journal', 'soak', 'fleet', 'proxy', 'compare'];
+const NAMES = [
+  'batch',
+  'stream',
+  'cpu',
+  'updates',
+  'mixed',
+  'faults',
+  'scaling',
+  'wide',
+  'crowd',
+  'imports',
+  'plans',
+  'background',
+  'journal',
+  'soak',
+  'fleet',
+  'proxy',
+];
 
 const asked = process.argv.slice(2);
 const unknown = asked.find((name) => !NAMES.includes(name));

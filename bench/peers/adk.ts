@@ -1,0 +1,44 @@
+import { FunctionTool, Gemini, InMemoryRunner, LlmAgent, LogLevel, setLogLevel } from '@google/adk';
+import { API_KEY, INSTRUCTIONS, type Runtime } from '../race/runtime.ts';
+import { job } from './job.ts';
+
+setLogLevel(LogLevel.ERROR);
+
+/** It does not stream, which is its default. It runs calls one at a time, with no setting for it. */
+export default (({ url, tools }) => {
+  class LoopbackGemini extends Gemini {
+    protected override getHttpOptions() {
+      return { ...super.getHttpOptions(), baseUrl: url };
+    }
+  }
+  const agent = new LlmAgent({
+    name: 'bench',
+    instruction: INSTRUCTIONS,
+    model: new LoopbackGemini({ model: 'gemini-2.5-flash', apiKey: API_KEY, vertexai: false }),
+    tools: tools.map(
+      ({ name, description, needsApproval, execute }) =>
+        new FunctionTool({
+          name,
+          description,
+          parameters: job,
+          requireConfirmation: needsApproval,
+          execute: (args, context) => execute(args, { signal: context?.abortSignal }),
+        }),
+    ),
+  });
+  const runner = new InMemoryRunner({ agent, appName: 'bench' });
+  const owner = { appName: 'bench', userId: 'user' };
+  return async (prompt, { signal, keep }) => {
+    const { id: sessionId } = await runner.sessionService.createSession(owner);
+    const newMessage = { role: 'user', parts: [{ text: prompt }] };
+    let answer = '';
+    try {
+      const events = runner.runAsync({ ...owner, sessionId, newMessage, abortSignal: signal });
+      for await (const event of events) answer = event.content?.parts?.[0]?.text ?? '';
+      return answer;
+    } finally {
+      keep?.(await runner.sessionService.getSession({ ...owner, sessionId }));
+      await runner.sessionService.deleteSession({ ...owner, sessionId });
+    }
+  };
+}) satisfies Runtime;

@@ -1,0 +1,44 @@
+import { ChatOpenAI } from '@langchain/openai';
+import { createAgent, humanInTheLoopMiddleware, tool } from 'langchain';
+import { API_KEY, INSTRUCTIONS, MODEL, mustSerialize, type Runtime } from '../race/runtime.ts';
+import { job } from './job.ts';
+
+export default (({ url, tools }) => {
+  const gated = tools.filter(({ needsApproval }) => needsApproval);
+  const interruptOn = Object.fromEntries(gated.map(({ name }) => [name, true]));
+  const agent = createAgent({
+    model: new ChatOpenAI({
+      model: MODEL,
+      apiKey: API_KEY,
+      configuration: { baseURL: `${url}/v1` },
+      useResponsesApi: true,
+      zdrEnabled: true,
+      streaming: true,
+    }),
+    systemPrompt: INSTRUCTIONS,
+    // v1 runs a response's calls in one node, which is cheaper. Only v2 heeds `maxConcurrency`.
+    version: mustSerialize(tools) ? 'v2' : 'v1',
+    middleware: gated.length > 0 ? [humanInTheLoopMiddleware({ interruptOn })] : [],
+    tools: tools.map(({ name, description, timeoutMs, execute }) =>
+      tool((args, { signal }) => execute(args, { signal }), {
+        name,
+        description,
+        schema: job,
+        defaultConfig: timeoutMs ? { timeout: timeoutMs } : undefined,
+      }),
+    ),
+  });
+  const maxConcurrency = mustSerialize(tools) ? 1 : undefined;
+  return async (prompt, { signal, keep }) => {
+    const states = await agent.stream(
+      { messages: [{ role: 'user', content: prompt }] },
+      { signal, maxConcurrency, streamMode: 'values' },
+    );
+    let answer = '';
+    for await (const { messages } of states) {
+      keep?.(messages);
+      answer = messages.at(-1)?.text ?? '';
+    }
+    return answer;
+  };
+}) satisfies Runtime;

@@ -1,0 +1,47 @@
+import { createOpenAI } from '@ai-sdk/openai';
+import { Agent } from '@mastra/core/agent';
+import { createTool } from '@mastra/core/tools';
+import {
+  API_KEY,
+  INSTRUCTIONS,
+  MAX_TURNS,
+  MODEL,
+  mustSerialize,
+  type Runtime,
+} from '../race/runtime.ts';
+import { job } from './job.ts';
+
+export default (({ url, tools }) => {
+  const agent = new Agent({
+    id: 'bench',
+    name: 'bench',
+    instructions: INSTRUCTIONS,
+    model: createOpenAI({ baseURL: `${url}/v1`, apiKey: API_KEY }).responses(MODEL),
+    tools: Object.fromEntries(
+      tools.map(({ name, description, needsApproval, execute }) => [
+        name,
+        createTool({
+          id: name,
+          description,
+          inputSchema: job,
+          requireApproval: needsApproval,
+          execute: (args, { abortSignal }) => execute(args, { signal: abortSignal }),
+        }),
+      ]),
+    ),
+  });
+  return async (prompt, { signal, keep }) => {
+    const stream = await agent.stream(prompt, {
+      abortSignal: signal,
+      maxSteps: MAX_TURNS,
+      providerOptions: { openai: { store: false } },
+      // By default the limit is 10, and 1 as soon as any tool needs approval.
+      toolCallConcurrency: { limit: mustSerialize(tools) ? 1 : 10_000, strategy: 'called' },
+    });
+    try {
+      return await stream.text;
+    } finally {
+      keep?.(stream.messageList.get.all.db());
+    }
+  };
+}) satisfies Runtime;

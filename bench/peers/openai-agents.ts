@@ -1,0 +1,39 @@
+import { Agent, OpenAIResponsesModel, Runner, setTracingDisabled, tool } from '@openai/agents';
+import OpenAI from 'openai';
+import { API_KEY, INSTRUCTIONS, MODEL, mustSerialize, type Runtime } from '../race/runtime.ts';
+import { job } from './job.ts';
+
+setTracingDisabled(true);
+
+export default (({ url, tools }) => {
+  const agent = new Agent({
+    name: 'bench',
+    instructions: INSTRUCTIONS,
+    model: new OpenAIResponsesModel(new OpenAI({ baseURL: `${url}/v1`, apiKey: API_KEY }), MODEL),
+    modelSettings: { store: false },
+    tools: tools.map(({ name, description, needsApproval, timeoutMs, execute }) =>
+      tool({
+        name,
+        description,
+        needsApproval,
+        timeoutMs,
+        parameters: job,
+        execute: (args, _context, details) => execute(args, details ?? {}),
+      }),
+    ),
+  });
+  const runner = new Runner({
+    tracingDisabled: true,
+    toolNotFoundBehavior: 'return_error_to_model',
+    toolExecution: { maxFunctionToolConcurrency: mustSerialize(tools) ? 1 : null },
+  });
+  return async (prompt, { signal, keep }) => {
+    const result = await runner.run(agent, prompt, { stream: true, signal });
+    try {
+      await result.completed;
+      return result.finalOutput ?? '';
+    } finally {
+      keep?.(result.history);
+    }
+  };
+}) satisfies Runtime;

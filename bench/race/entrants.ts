@@ -1,0 +1,60 @@
+import { existsSync, readFileSync } from 'node:fs';
+
+export interface Entrant {
+  name: string;
+  file: URL;
+  /** For a peer: what a program must import to run an agent. The first is the peer's package. */
+  imports?: string[];
+}
+
+const own = (name: string, file: string): Entrant => ({
+  name,
+  file: new URL(`../runtimes/${file}.ts`, import.meta.url),
+});
+
+export const PEERS_FOLDER = new URL('../peers/', import.meta.url);
+
+const peer = (name: string, file: string, imports: string[]): Entrant => ({
+  name,
+  file: new URL(`${file}.ts`, PEERS_FOLDER),
+  imports,
+});
+
+export const volley = own('Volley', 'volley');
+export const sequential = own('Sequential loop', 'sequential');
+export const promiseAll = own('`Promise.all` loop', 'promise-all');
+export const nonStreaming = own('`Promise.all` loop, not streaming', 'non-streaming');
+export const byHand = own('`Promise.all` loop, tuned by hand', 'by-hand');
+
+export const adk = peer('Google ADK', 'adk', ['@google/adk']);
+export const pi = peer('pi-agent-core', 'pi', [
+  '@earendil-works/pi-agent-core',
+  '@earendil-works/pi-ai/api/openai-responses',
+]);
+
+const ALL_PEERS = [
+  peer('Vercel AI SDK', 'ai-sdk', ['ai', '@ai-sdk/openai']),
+  peer('OpenAI Agents SDK', 'openai-agents', ['@openai/agents']),
+  peer('LangChain', 'langchain', ['langchain', '@langchain/openai']),
+  adk,
+  pi,
+  peer('Mastra', 'mastra', ['@mastra/core/agent', '@mastra/core/tools', '@ai-sdk/openai']),
+  peer('Anthropic tool runner', 'anthropic', ['@anthropic-ai/sdk']),
+];
+
+const usable =
+  existsSync(new URL('node_modules', PEERS_FOLDER)) && parseInt(process.versions.node) >= 22;
+if (!usable) console.error('Peers are left out: they need Node 22 and `npm ci` in bench/peers.\n');
+
+/** `BENCH_PEERS=pi,mastra` keeps those whose file is named, and `BENCH_PEERS=` none. */
+const chosen = process.env.BENCH_PEERS?.split(',');
+
+export const peers = ALL_PEERS.filter(
+  ({ file }) => usable && (chosen?.some((name) => file.href.endsWith(`/${name}.ts`)) ?? true),
+);
+
+export function versionOf({ imports }: Entrant): string {
+  const name = /^(@[^/]+\/)?[^/]+/.exec(imports![0]!)![0];
+  const { dependencies } = JSON.parse(readFileSync(new URL('package.json', PEERS_FOLDER), 'utf8'));
+  return `\`${name}\` ${dependencies[name]}`;
+}

@@ -1,0 +1,30 @@
+import { Child } from './harness/child.ts';
+import { atMost, type Benchmark, fixed } from './harness/table.ts';
+import type { SoakReport } from './soak-process.ts';
+
+export default (async () => {
+  const child = new Child(new URL('soak-process.ts', import.meta.url), { flags: ['--expose-gc'] });
+  const { heaps, faults, seconds } = (await child.ask<SoakReport>({}).finally(() => child.stop()))!;
+  const injected = Object.entries(faults).map(([name, count]) => `${name} ${fixed(count)}`);
+  return [
+    {
+      title: 'Soak',
+      note:
+        'Conversations of four calls and an answer, 100 at a time on one agent and one signal, ' +
+        'with new keys and a new limit bucket for each, and a model in the same process. One in ' +
+        `ten has a fault (${injected.join(', ')}), and each must end as its fault says. ` +
+        `It took ${fixed(seconds)} s.`,
+      head: ['Conversations', 'Heap after collection'],
+      rows: heaps
+        .filter((_, index) => [0, 4, 9].includes(index))
+        .map(({ done, bytes }) => [done, `${fixed(bytes / 2 ** 20, 2)} MB`]),
+      targets: [
+        atMost(
+          'Soak, heap at the end against after 10,000',
+          heaps.at(-1)!.bytes / heaps[0]!.bytes,
+          1.1,
+        ),
+      ],
+    },
+  ];
+}) satisfies Benchmark;
