@@ -1,0 +1,13 @@
+import { messageOf } from '../calls/result.ts';
+
+const CAUSES: Record<string, string> = {
+  ENOENT: 'there is no such file or folder. Check the path.',
+  EISDIR: 'it is a folder. Name a file.',
+  EACCES: 'permission was denied.',
+};
+
+/** A file system error as one line that names the file. */
+export function fileError(action: 'read' | 'write', path: string, cause: unknown): Error {
+  const why = CAUSES[(cause as NodeJS.ErrnoException).code ?? ''] ?? messageOf(cause);
+  return new Error(`Could not ${action} ${path}: ${why}`, { cause });
+}

@@ -1,0 +1,61 @@
+import type { Agent } from '../agent/agent.ts';
+import { isRecord } from '../calls/json.ts';
+import { messageOf } from '../calls/result.ts';
+import type { AnyTool } from '../calls/tool-types.ts';
+import { Toolbox } from '../calls/toolbox.ts';
+import { importFile } from './import-file.ts';
+
+/** Every tool that a file exports: alone, in a list, in an object, or as its agent's. */
+export async function loadTools(path: string): Promise<AnyTool[]> {
+  const exports = await exportsOf(path);
+  const tools = [...new Set(Object.values(exports).flatMap(toolsIn))];
+  if (tools.length === 0) {
+    throw new Error(`${path} exports no tools. Add: export default [tool({ name, execute })]`);
+  }
+  try {
+    new Toolbox(tools);
+  } catch (cause) {
+    throw new Error(`${path}: ${messageOf(cause)}`, { cause });
+  }
+  return tools;
+}
+
+/** A file's default export, or else the one named `agent`, or else its only agent. */
+export async function loadAgent(path: string): Promise<Agent> {
+  const exports = await exportsOf(path);
+  const named = [exports.default, exports.agent].find(isAgent);
+  const [only, ...others] = new Set(Object.values(exports).filter(isAgent));
+  const agent = named ?? (others.length === 0 ? only : undefined);
+  if (agent) return agent;
+  throw new Error(
+    only
+      ? `${path} exports several agents. Make the one to start with its default export.`
+      : `${path} exports no agent. Add: export default new Agent({ name, model, tools })`,
+  );
+}
+
+async function exportsOf(path: string): Promise<Record<string, unknown>> {
+  const exports = await importFile(path);
+  // For CommonJS, what is exported is `module.exports` itself.
+  if (isTool(exports) || isAgent(exports) || Array.isArray(exports)) return { default: exports };
+  const { default: main } = exports;
+  return isRecord(main) && !isTool(main) && !isAgent(main) ? { ...main, ...exports } : exports;
+}
+
+function toolsIn(value: unknown): AnyTool[] {
+  if (isTool(value)) return [value];
+  if (isAgent(value)) {
+    const { tools = [] } = value.options;
+    return [...(typeof tools === 'function' ? tools() : tools)];
+  }
+  // A list is taken whole, so that a malformed tool in it is reported and not passed over.
+  if (Array.isArray(value)) return value.some(isTool) ? (value as AnyTool[]) : [];
+  return isRecord(value) ? Object.values(value).filter(isTool) : [];
+}
+
+// By shape, since a .js file may have imported another copy of Volley.
+const isTool = (value: unknown): value is AnyTool =>
+  isRecord(value) && typeof value.execute === 'function' && typeof value.name === 'string';
+
+const isAgent = (value: unknown): value is Agent =>
+  isRecord(value) && typeof value.asTool === 'function' && isRecord(value.options);
