@@ -14,7 +14,8 @@ export default (async () => {
     tools: ['act'],
     scripts: [{ firstTokenMs: 0, turns: [turn, turn, turn] }],
     conversations: 1000,
-    repeats: (entrant) => ([volley, nonStreaming, pi].includes(entrant) ? 3 : 1),
+    repeats: 3,
+    budgetMs: (entrant) => ([volley, nonStreaming, pi].includes(entrant) ? Infinity : LIMIT_MS),
     limitMs: LIMIT_MS,
   });
   const time = new Standings(outcomes);

@@ -1,5 +1,9 @@
 import { availableParallelism, cpus, totalmem, type } from 'node:os';
-import { type Benchmark, fixed, markdown, type Target } from './harness/table.ts';
+import { Child } from './harness/child.ts';
+import { markdown, summaryOf } from './harness/markdown.ts';
+import { fillPage, readPage } from './harness/page.ts';
+import { fixed, type Table } from './harness/table.ts';
+import { peers, peersLeftOut, versionOf } from './race/entrants.ts';
 
 /** Each is the default export of the file of its name. */
 const NAMES = [
@@ -21,37 +25,53 @@ const NAMES = [
   'proxy',
 ];
 
-const asked = process.argv.slice(2);
+const writes = process.argv.includes('--write');
+const asked = process.argv.slice(2).filter((word) => word !== '--write');
 const unknown = asked.find((name) => !NAMES.includes(name));
 if (unknown !== undefined) {
   console.error(`There is no benchmark "${unknown}". Choose from: ${NAMES.join(', ')}.`);
   process.exit(2);
 }
 
-console.log(
-  `Node ${process.versions.node} on ${type()}, ${availableParallelism()} cores ` +
-    `(${cpus()[0]?.model.trim()}), ${fixed(totalmem() / 2 ** 30)} GB. The model is simulated.\n`,
-);
+function setting(): string {
+  const machine =
+    `Node ${process.versions.node} on ${type()}, ${availableParallelism()} cores ` +
+    `(${cpus()[0]?.model.trim()}), ${fixed(totalmem() / 2 ** 30)} GB. The model is simulated.`;
+  const versions = peers.map((peer) => `- ${peer.name}: ${versionOf(peer)}\n`).join('');
+  return [`${machine}\n`, versions, peersLeftOut && `${peersLeftOut}\n`].filter(Boolean).join('\n');
+}
 
-const targets: Target[] = [];
+/** In a process of its own, so that it inherits no heap and no compiled code from another. */
+async function measure(name: string): Promise<Table[]> {
+  const child = new Child(new URL('harness/benchmark-process.ts', import.meta.url));
+  const tables = await child.ask<Table[]>({ name }).finally(() => child.stop());
+  if (!tables) throw new Error('It did not end in time.');
+  return tables;
+}
+
+let printed = '';
+const gaps = peersLeftOut ? [peersLeftOut] : [];
+console.log(setting());
+if (writes) fillPage('setting', setting());
+
 for (const name of asked.length > 0 ? asked : NAMES) {
-  console.log(`## ${name}\n`);
   const start = performance.now();
   try {
-    const { default: run } = (await import(`./${name}.ts`)) as { default: Benchmark };
-    for (const table of await run()) {
-      console.log(`${markdown(table)}\n`);
-      targets.push(...(table.targets ?? []));
-    }
+    const tables = await measure(name);
+    const text = await markdown(tables);
+    console.log(text);
+    printed += text;
+    gaps.push(
+      ...tables.flatMap((t) => (t.leftOut ? `"${t.title}" is left out. ${t.leftOut}` : [])),
+    );
+    if (writes) fillPage(name, text);
   } catch (error) {
     // A missed target is a figure to publish. Only a benchmark that could not run is a failure.
-    console.error(`${name} failed:`, error);
+    gaps.push(`The benchmark "${name}" failed. ${(error as Error).message}`);
     process.exitCode = 1;
   }
   console.error(`${name} took ${fixed((performance.now() - start) / 1000)} s\n`);
 }
 
-const missed = targets.filter(({ met }) => !met);
-console.log(`${targets.length - missed.length} of ${targets.length} targets met.`);
-for (const { name, measured, goal } of missed)
-  console.log(`- Missed: ${name}, ${measured} (${goal})`);
+console.log([summaryOf(printed), ...gaps].join('\n'));
+if (writes) fillPage('summary', summaryOf(readPage()));

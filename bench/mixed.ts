@@ -1,8 +1,8 @@
-import { readData } from './harness/data.ts';
+import { missingData, readData } from './harness/data.ts';
 import { median, sum } from './harness/measure.ts';
 import { decodeMs } from './harness/paced-model.ts';
 import { longTailMs, seeded } from './harness/random.ts';
-import { type Benchmark, ms, times } from './harness/table.ts';
+import { type Benchmark, leftOut, ms, times } from './harness/table.ts';
 import type { Outcome } from './race/entrant-process.ts';
 import { peers, promiseAll, sequential, volley } from './race/entrants.ts';
 import { floorOf } from './race/floor.ts';
@@ -47,6 +47,8 @@ function conversations(): Script[] {
 }
 
 export default (async () => {
+  const missing = missingData('bfcl');
+  if (missing) return [leftOut('A mixed workload', missing), leftOut('One call a turn', missing)];
   const mixed = conversations();
   const single = mixed.map((script) => ({ ...script, turns: [script.turns[0]!.slice(0, 1)] }));
   const outcomes = await race({

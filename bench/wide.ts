@@ -1,5 +1,5 @@
 import { atMost, type Benchmark, fixed, ms } from './harness/table.ts';
-import { adk, nonStreaming, peers, pi, promiseAll, volley } from './race/entrants.ts';
+import { adk, nonStreaming, peers, promiseAll, volley } from './race/entrants.ts';
 import { freshRace } from './race/fresh-race.ts';
 import { copies } from './race/script.ts';
 import { Standings } from './race/standings.ts';
@@ -12,7 +12,8 @@ export default (async () => {
     tools: ['act'],
     scripts: [{ firstTokenMs: 0, turns: [copies(10_000, { name: 'act', size: 0 })] }],
     conversations: 1,
-    repeats: (entrant) => (peers.includes(entrant) && entrant !== adk && entrant !== pi ? 1 : 3),
+    repeats: 5,
+    budgetMs: () => 20_000,
     limitMs: LIMIT_MS,
   });
   const time = new Standings(outcomes);

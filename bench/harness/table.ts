@@ -13,7 +13,17 @@ export interface Table {
   head: string[];
   rows: (string | number)[][];
   targets?: Target[];
+  /** Why it was not measured, if it was not. */
+  leftOut?: string;
 }
+
+/** Stands for a table that this machine lacks something for. `why` is a sentence. */
+export const leftOut = (title: string, why: string): Table => ({
+  title,
+  head: [],
+  rows: [],
+  leftOut: why,
+});
 
 /** The default export of a benchmark's file. It throws if the work was not really done. */
 export type Benchmark = () => Promise<Table[]>;
@@ -48,21 +58,3 @@ export const atLeast = (
   goal: `≥ ${as(limit)}`,
   met: value >= limit,
 });
-
-const grid = (head: string[], rows: Table['rows']): string =>
-  [head, head.map(() => '---'), ...rows]
-    .map((row) => row.map((cell) => (typeof cell === 'number' ? fixed(cell) : cell)))
-    .map((row) => `| ${row.join(' | ')} |`)
-    .join('\n');
-
-export function markdown({ title, note, head, rows, targets = [] }: Table): string {
-  const verdicts = targets.map((t) => [t.name, t.measured, t.goal, t.met ? 'yes' : '**no**']);
-  return [
-    `### ${title}`,
-    note,
-    grid(head, rows),
-    targets.length > 0 && grid(['Target', 'Measured', 'Goal', 'Met'], verdicts),
-  ]
-    .filter(Boolean)
-    .join('\n\n');
-}

@@ -43,8 +43,9 @@ const ALL_PEERS = [
 ];
 
 const usable =
-  existsSync(new URL('node_modules', PEERS_FOLDER)) && parseInt(process.versions.node) >= 22;
-if (!usable) console.error('Peers are left out: they need Node 22 and `npm ci` in bench/peers.\n');
+  existsSync(new URL('node_modules', PEERS_FOLDER)) &&
+  'typescript' in process.features &&
+  Boolean(process.features.typescript);
 
 /** `BENCH_PEERS=pi,mastra` keeps those whose file is named, and `BENCH_PEERS=` none. */
 const chosen = process.env.BENCH_PEERS?.split(',');
@@ -53,8 +54,16 @@ export const peers = ALL_PEERS.filter(
   ({ file }) => usable && (chosen?.some((name) => file.href.endsWith(`/${name}.ts`)) ?? true),
 );
 
+const absent = ALL_PEERS.filter((entrant) => !peers.includes(entrant)).map(({ name }) => name);
+
+export const peersLeftOut = !usable
+  ? 'The peers, and the targets against them, are left out: they need Node 22.18 or newer and ' +
+    '`npm ci --prefix bench/peers`.'
+  : absent.length > 0 && `\`BENCH_PEERS\` leaves out ${absent.join(', ')}.`;
+
+/** As installed. */
 export function versionOf({ imports }: Entrant): string {
   const name = /^(@[^/]+\/)?[^/]+/.exec(imports![0]!)![0];
-  const { dependencies } = JSON.parse(readFileSync(new URL('package.json', PEERS_FOLDER), 'utf8'));
-  return `\`${name}\` ${dependencies[name]}`;
+  const manifest = readFileSync(new URL(`node_modules/${name}/package.json`, PEERS_FOLDER), 'utf8');
+  return `\`${name}\` ${JSON.parse(manifest).version}`;
 }
