@@ -1,0 +1,72 @@
+import type { AssistantPart, CallPart } from '../agent/messages.ts';
+import { ModelError, type Model, type ModelEvent, type ModelRequest } from '../agent/model.ts';
+import { checkMs } from '../scheduler/check.ts';
+import { codeOfStatus } from '../wire/code-of-status.ts';
+import { play, waitFor, type Listener } from './play.ts';
+import { toReply, type ReplyPart } from './reply.ts';
+import { readScript, refusalOf, STREAM_FAILURE, type Pace, type Script } from './script.ts';
+
+export interface ScriptedRequest extends ModelRequest {
+  /** How many assistant messages the history holds. */
+  turn: number;
+}
+
+export interface ScriptedModel extends Model {
+  /** Every request so far, each with the history as it was then. */
+  readonly requests: ScriptedRequest[];
+}
+
+/** A model that says what it is told to, with no network. */
+export function scriptedModel(script: Script<ScriptedRequest>, pace: Pace = {}): ScriptedModel {
+  checkMs('firstTokenMs', pace.firstTokenMs);
+  checkMs('decodeMs', pace.decodeMs);
+  const turnFor = readScript(script);
+  const requests: ScriptedRequest[] = [];
+  return {
+    provider: 'scripted',
+    id: 'scripted',
+    requests,
+    async respond(given, emit) {
+      const { signal, messages } = given;
+      signal.throwIfAborted();
+      const turn = messages.filter(({ role }) => role === 'assistant').length;
+      const request = { ...given, messages: [...messages], turn };
+      requests.push(request);
+      const pending = turnFor(request);
+      await waitFor(pending, signal);
+      const scripted = await pending;
+      if (scripted.error) {
+        const { status, retryAfterMs } = scripted.error;
+        const message = refusalOf(scripted.error);
+        throw new ModelError(codeOfStatus(status), message, { status, retryAfterMs });
+      }
+      const reply = toReply(scripted, turn, pace);
+      for (const wait of play(reply, listenerFor(emit))) await waitFor(wait, signal);
+      signal.throwIfAborted();
+      const { finish, usage, parts } = reply;
+      if (finish === 'error') throw new ModelError('server', STREAM_FAILURE);
+      if (finish === 'drop') throw new ModelError('stream', 'The script dropped this response.');
+      return { content: parts.map(toPart), finish, finishReason: finish, usage };
+    },
+  };
+}
+
+const listenerFor = (emit: (event: ModelEvent) => void): Listener => ({
+  begin: () => emit({ type: 'alive' }),
+  open() {},
+  delta: ({ type, callIndex: index, id, name }, delta) =>
+    emit(type === 'call' ? { type: 'call-delta', index, id, name, delta } : { type, delta }),
+  close(part) {
+    if (part.type === 'call' && !part.cut) emit({ type: 'call', call: toCall(part) });
+  },
+});
+
+const toCall = ({ id, name, text }: ReplyPart): CallPart => ({
+  type: 'call',
+  id,
+  name,
+  arguments: text,
+});
+
+const toPart = (part: ReplyPart): AssistantPart =>
+  part.type === 'call' ? toCall(part) : { type: part.type, text: part.text };

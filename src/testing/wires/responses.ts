@@ -1,0 +1,127 @@
+import type { ReplyPart } from '../reply.ts';
+import { namedEvent, nowInSeconds, openaiError, recordsIn } from './wire.ts';
+import type { Body, Exchange, Stream, Wire } from './wire.ts';
+
+const PREFIXES = { reasoning: 'rs_', text: 'msg_', call: 'fc_' };
+
+export const responses: Wire = {
+  name: 'responses',
+  path: '/responses',
+  *steps({ input }) {
+    for (const { type, role, id, call_id } of recordsIn(input)) {
+      // Nothing is stored, but a call's item id holds its call id.
+      const referred = type === 'item_reference' ? /^fc_(.*)/s.exec(String(id)) : null;
+      if (referred) yield { type: 'call', id: referred[1] };
+      else if (type === 'function_call') yield { type: 'call', id: call_id };
+      else if (type === 'function_call_output') yield { type: 'result', id: call_id };
+      else yield { type: role === undefined || role === 'assistant' ? 'assistant' : 'user' };
+    }
+  },
+  error: openaiError,
+  whole,
+  stream,
+};
+
+const itemId = ({ type, id }: ReplyPart): string => PREFIXES[type] + id;
+const summary = (text: string): Body => ({ type: 'summary_text', text });
+const output = (text: string): Body => ({
+  type: 'output_text',
+  text,
+  annotations: [],
+  logprobs: [],
+});
+
+function item(part: ReplyPart, done: boolean): Body {
+  const { type, text, name } = part;
+  const id = itemId(part);
+  const ended = part.cut ? 'incomplete' : 'completed';
+  const status = done ? ended : 'in_progress';
+  if (type === 'call') {
+    const json = done ? text : '';
+    return { id, type: 'function_call', status, arguments: json, call_id: part.id, name };
+  }
+  if (type === 'text') {
+    return { id, type: 'message', status, role: 'assistant', content: done ? [output(text)] : [] };
+  }
+  if (!done) return { id, type, summary: [] };
+  return { id, type, summary: [summary(text)], encrypted_content: `sealed_${part.id}` };
+}
+
+const head = ({ serial, body }: Exchange): Body => ({
+  id: `resp_${serial}`,
+  object: 'response',
+  created_at: nowInSeconds(),
+  model: body.model,
+  status: 'in_progress',
+  error: null,
+  incomplete_details: null,
+  output: [],
+  usage: null,
+});
+
+function whole(exchange: Exchange): Body {
+  const { parts, finish, usage } = exchange.reply;
+  const reason = finish === 'length' ? 'max_output_tokens' : 'content_filter';
+  return {
+    ...head(exchange),
+    status: finish === 'complete' ? 'completed' : 'incomplete',
+    incomplete_details: finish === 'complete' ? null : { reason },
+    output: parts.map((part) => item(part, true)),
+    usage: {
+      input_tokens: usage.inputTokens,
+      input_tokens_details: { cached_tokens: usage.cachedInputTokens },
+      output_tokens: usage.outputTokens,
+      output_tokens_details: { reasoning_tokens: 0 },
+      total_tokens: usage.inputTokens + usage.outputTokens,
+    },
+  };
+}
+
+function stream(exchange: Exchange, write: (text: string) => void): Stream {
+  let sequence = 0;
+  const send = (type: string, fields: Body): void =>
+    write(namedEvent({ type: `response.${type}`, sequence_number: sequence++, ...fields }));
+  const within = (part: ReplyPart, type: string, fields: Body): void => {
+    if (part.type === 'text') fields.content_index = 0;
+    if (part.type === 'reasoning') fields.summary_index = 0;
+    send(type, { item_id: itemId(part), output_index: part.index, ...fields });
+  };
+  return {
+    begin() {
+      send('created', { response: head(exchange) });
+      send('in_progress', { response: head(exchange) });
+    },
+    open(part) {
+      const { type, index } = part;
+      send('output_item.added', { output_index: index, item: item(part, false) });
+      if (type === 'text') within(part, 'content_part.added', { part: output('') });
+      if (type === 'reasoning') within(part, 'reasoning_summary_part.added', { part: summary('') });
+    },
+    delta(part, delta) {
+      if (part.type === 'call') within(part, 'function_call_arguments.delta', { delta });
+      else if (part.type === 'text') within(part, 'output_text.delta', { delta, logprobs: [] });
+      else within(part, 'reasoning_summary_text.delta', { delta });
+    },
+    close(part) {
+      const { type, text } = part;
+      if (type === 'call') {
+        within(part, 'function_call_arguments.done', { arguments: text });
+      } else if (type === 'text') {
+        within(part, 'output_text.done', { text, logprobs: [] });
+        within(part, 'content_part.done', { part: output(text) });
+      } else {
+        within(part, 'reasoning_summary_text.done', { text });
+        within(part, 'reasoning_summary_part.done', { part: summary(text) });
+      }
+      send('output_item.done', { output_index: part.index, item: item(part, true) });
+    },
+    end() {
+      const type = exchange.reply.finish === 'complete' ? 'completed' : 'incomplete';
+      send(type, { response: whole(exchange) });
+    },
+    fail(message) {
+      const error = { code: 'server_error', message };
+      send('failed', { response: { ...head(exchange), status: 'failed', error } });
+    },
+  };
+}

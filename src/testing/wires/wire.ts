@@ -1,0 +1,43 @@
+import { isRecord } from '../../calls/json.ts';
+import type { Step } from '../check-history.ts';
+import type { Listener } from '../play.ts';
+import type { Reply } from '../reply.ts';
+
+export type Body = Record<string, unknown>;
+
+export interface Exchange {
+  /** Tells this response from the server's others. */
+  serial: number;
+  body: Body;
+  reply: Reply;
+}
+
+/** The server's side of one protocol. */
+export interface Wire {
+  name: 'responses' | 'chat' | 'anthropic';
+  /** How its URLs end. */
+  path: string;
+  steps(body: Body): Iterable<Step>;
+  error(status: number, message: string): object;
+  whole(exchange: Exchange): object;
+  stream(exchange: Exchange, write: (text: string) => void): Stream;
+}
+
+export interface Stream extends Listener {
+  end(): void;
+  fail(message: string): void;
+}
+
+export const recordsIn = (list: unknown): Body[] =>
+  Array.isArray(list) ? list.filter(isRecord) : [];
+
+export const namedEvent = (event: Body & { type: string }): string =>
+  `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`;
+
+export const nowInSeconds = (): number => Math.floor(Date.now() / 1000);
+
+export function openaiError(status: number, message: string): { error: object } {
+  const refused = status === 429 ? 'rate_limit_exceeded' : 'invalid_request_error';
+  const type = status >= 500 ? 'server_error' : refused;
+  return { error: { message, type, param: null, code: type } };
+}
