@@ -82,7 +82,7 @@ export default (async () => {
     {
       title: 'Behaviour under faults',
       note:
-        'Each fault sits among good calls. A hanging tool has a time-out of 500 ms where the ' +
+        'Each fault sits among good calls. A hanging tool ignores its signal, and has a time-out of 500 ms where the ' +
         'runtime has a setting for one, and "hangs" means no end in 5 s. The abort columns give ' +
         'the time to return, and whether the history that the caller gets holds the result of a ' +
         'call that had finished. The cut response hits the token limit after one whole call that ' +

@@ -1,9 +1,19 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Agent, type AnyTool, tool } from 'volley';
+import { missingData } from './harness/data.ts';
 import { median, repeats, sum } from './harness/measure.ts';
 import { decodeMs, pacedModel, type Policy } from './harness/paced-model.ts';
-import { atLeast, atMost, type Benchmark, fixed, ms, type Table, times } from './harness/table.ts';
+import {
+  atLeast,
+  atMost,
+  type Benchmark,
+  fixed,
+  leftOut,
+  ms,
+  type Table,
+  times,
+} from './harness/table.ts';
 import { type Case, readCases } from './nestful/cases.ts';
 import { planned, planOf, stepwise } from './nestful/policies.ts';
 import { standIns } from './nestful/stand-ins.ts';
@@ -101,6 +111,8 @@ async function squareRoots(): Promise<Table> {
 }
 
 async function nestful(): Promise<Table[]> {
+  const missing = missingData('nestful');
+  if (missing) return [leftOut('NESTFUL', missing)];
   const all = readCases();
   const cases = all.filter(({ flaw }) => !flaw);
   const lines = await Promise.all(

@@ -1,6 +1,6 @@
 import { repeats } from './harness/measure.ts';
 import { atMost, type Benchmark, ms, times } from './harness/table.ts';
-import { peers, promiseAll, sequential, volley } from './race/entrants.ts';
+import { mastra, peers, promiseAll, sequential, volley } from './race/entrants.ts';
 import { floorOf } from './race/floor.ts';
 import { race } from './race/race.ts';
 import type { Script } from './race/script.ts';
@@ -17,10 +17,15 @@ const script: Script = {
   ],
 };
 
+/** It starts calls early only if no tool needs approval. */
+const ungated = peers.includes(mastra)
+  ? [{ ...mastra, name: 'Mastra, with no approval tool', without: 'refund' }]
+  : [];
+
 export default (async () => {
   const time = new Standings(
     await race({
-      entrants: [sequential, promiseAll, volley, ...peers],
+      entrants: [sequential, promiseAll, ...peers, ...ungated, volley],
       tools: ['lookup', 'refund'],
       scripts: [script],
       repeats: 3,

@@ -11,7 +11,12 @@ export class Child {
   constructor(file: URL, { flags = [], env }: { flags?: string[]; env?: NodeJS.ProcessEnv } = {}) {
     // jiti costs memory, so it is left out where Node reads TypeScript by itself.
     const loader = 'typescript' in process.features && process.features.typescript ? [] : JITI;
-    this.#process = fork(fileURLToPath(file), { execArgv: [...loader, ...flags], env });
+    this.#process = fork(fileURLToPath(file), {
+      execArgv: [...loader, ...flags],
+      env,
+      // Whatever it prints stays out of the Markdown.
+      stdio: ['ignore', 2, 2, 'ipc'],
+    });
     running.add(this.#process);
   }
 

@@ -5,10 +5,10 @@ import { job } from './job.ts';
 setLogLevel(LogLevel.ERROR);
 
 /** It does not stream, which is its default. It runs calls one at a time, with no setting for it. */
-export default (({ url, tools }) => {
+export default (({ geminiUrl, tools }) => {
   class LoopbackGemini extends Gemini {
     protected override getHttpOptions() {
-      return { ...super.getHttpOptions(), baseUrl: url };
+      return { ...super.getHttpOptions(), baseUrl: geminiUrl };
     }
   }
   const agent = new LlmAgent({

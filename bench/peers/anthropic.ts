@@ -4,7 +4,7 @@ import { API_KEY, INSTRUCTIONS, MAX_TURNS, type Runtime } from '../race/runtime.
 import { job } from './job.ts';
 
 export default (({ url, tools }) => {
-  const client = new Anthropic({ baseURL: url, apiKey: API_KEY });
+  const client = new Anthropic({ baseURL: url, apiKey: API_KEY, openTelemetry: false });
   const runnable = tools.map(({ name, description, execute }) =>
     betaZodTool({
       name,
@@ -23,6 +23,8 @@ export default (({ url, tools }) => {
         system: INSTRUCTIONS,
         messages: [{ role: 'user', content: prompt }],
         tools: runnable,
+        // Like the others, it sends the whole history: the loopback model stores none.
+        thread: false,
         stream: true,
         runToolsEagerly: true,
       },

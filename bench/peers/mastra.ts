@@ -30,13 +30,18 @@ export default (({ url, tools }) => {
       ]),
     ),
   });
+  const toolCallConcurrency = {
+    // By default it is 10.
+    limit: mustSerialize(tools) ? 1 : 10_000,
+    // Only `available` starts calls early, and it runs them one at a time if any tool needs approval.
+    strategy: tools.some((tool) => tool.needsApproval) ? 'called' : 'available',
+  } as const;
   return async (prompt, { signal, keep }) => {
     const stream = await agent.stream(prompt, {
       abortSignal: signal,
       maxSteps: MAX_TURNS,
       providerOptions: { openai: { store: false } },
-      // By default the limit is 10, and 1 as soon as any tool needs approval.
-      toolCallConcurrency: { limit: mustSerialize(tools) ? 1 : 10_000, strategy: 'called' },
+      toolCallConcurrency,
     });
     try {
       return await stream.text;

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { Child } from '../harness/child.ts';
 import type { Heat, Outcome } from './entrant-process.ts';
 import type { Entrant } from './entrants.ts';
+import type { Setup } from './runtime.ts';
 import { answerFor, copies, promptFor, type Script } from './script.ts';
 import type { ToolName } from './tools.ts';
 
@@ -40,11 +41,12 @@ export async function onCourse<Result>(
   const model = new Child(new URL('model-process.ts', import.meta.url));
   const children = [model];
   try {
-    const urls = await model.ask<{ url: string }>({ scripts: [...scripts, first] });
+    const urls = await model.ask<Omit<Setup, 'tools'>>({ scripts: [...scripts, first] });
     return await use(async (entrant) => {
       const child = new Child(new URL('entrant-process.ts', import.meta.url), { env: QUIET_ENV });
       const file = join(folder, String(children.push(child)));
-      await child.ask({ runtime: entrant.file.href, ...urls, tools, file });
+      const given = tools.filter((name) => name !== entrant.without);
+      await child.ask({ runtime: entrant.file.href, ...urls, tools: given, file });
       const lane: Lane = { run: (heat, ms) => child.ask(heat, ms), stop: () => child.stop() };
       check(entrant, (await lane.run({ prompts: [promptFor(scripts.length)] }))!, [first]);
       return lane;

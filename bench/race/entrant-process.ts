@@ -2,12 +2,11 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { answer } from '../harness/child.ts';
 import { watchStalls } from '../harness/measure.ts';
-import type { Converse, Runtime } from './runtime.ts';
+import type { Converse, Runtime, Setup } from './runtime.ts';
 import { effects, type ToolName, toolsFor } from './tools.ts';
 
-export interface Start {
+export interface Start extends Omit<Setup, 'tools'> {
   runtime: string;
-  url: string;
   tools: ToolName[];
   /** A scratch file for the `update` tool. */
   file: string;
@@ -49,7 +48,7 @@ async function start(setup: Start): Promise<object> {
   const { default: runtime } = (await import(setup.runtime)) as { default: Runtime };
   const all = toolsFor(file);
   const tools = setup.tools.map((name) => ({ name, ...all[name] }));
-  converse = await runtime({ url: setup.url, tools });
+  converse = await runtime({ ...setup, tools });
   return {};
 }
 

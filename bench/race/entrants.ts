@@ -5,6 +5,8 @@ export interface Entrant {
   file: URL;
   /** For a peer: what a program must import to run an agent. The first is the peer's package. */
   imports?: string[];
+  /** A tool of the race that it is not given. */
+  without?: string;
 }
 
 const own = (name: string, file: string): Entrant => ({
@@ -31,6 +33,11 @@ export const pi = peer('pi-agent-core', 'pi', [
   '@earendil-works/pi-agent-core',
   '@earendil-works/pi-ai/api/openai-responses',
 ]);
+export const mastra = peer('Mastra', 'mastra', [
+  '@mastra/core/agent',
+  '@mastra/core/tools',
+  '@ai-sdk/openai',
+]);
 
 const ALL_PEERS = [
   peer('Vercel AI SDK', 'ai-sdk', ['ai', '@ai-sdk/openai']),
@@ -38,7 +45,7 @@ const ALL_PEERS = [
   peer('LangChain', 'langchain', ['langchain', '@langchain/openai']),
   adk,
   pi,
-  peer('Mastra', 'mastra', ['@mastra/core/agent', '@mastra/core/tools', '@ai-sdk/openai']),
+  mastra,
   peer('Anthropic tool runner', 'anthropic', ['@anthropic-ai/sdk']),
 ];
 

@@ -21,6 +21,8 @@ export interface RaceTool {
 export interface Setup {
   /** The origin of the loopback model. */
   url: string;
+  /** The same model, on Gemini's wire. */
+  geminiUrl: string;
   tools: RaceTool[];
 }
 

@@ -20,5 +20,8 @@ const tuned = (tool: RaceTool): RaceTool => ({
 });
 
 /** `Promise.all`, with the threads and the mutex that a careful author would add. */
-export default (({ url, tools }) =>
-  bareLoop({ url, tools: tools.map(tuned) }, { stream: true, parallel: true })) satisfies Runtime;
+export default ((setup) =>
+  bareLoop(
+    { ...setup, tools: setup.tools.map(tuned) },
+    { stream: true, parallel: true },
+  )) satisfies Runtime;

@@ -1,0 +1,10 @@
+import { loopbackServer } from 'volley/testing';
+import { answer } from '../harness/child.ts';
+import { geminiServer } from './gemini-server.ts';
+import { replyTo, type Script } from './script.ts';
+
+answer(async ({ scripts }: { scripts: Script[] }) => {
+  const reply = (history: string) => replyTo(history, scripts);
+  const { url } = await loopbackServer({ script: ({ text }) => reply(text), record: false });
+  return { url, geminiUrl: await geminiServer(reply) };
+});
