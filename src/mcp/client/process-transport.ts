@@ -1,0 +1,66 @@
+import { stripVTControlCharacters } from 'node:util';
+import type { JSONRPCMessage, Transport } from '@modelcontextprotocol/client';
+import { getDefaultEnvironment } from '@modelcontextprotocol/client/stdio';
+import { isRecord } from '../../calls/json.ts';
+import { parseLine, readLines } from '../stdio/read-lines.ts';
+import { ServerProcess } from '../stdio/server-process.ts';
+import type { McpStdioServer } from './server.ts';
+
+const LOG_CHARS = 2000;
+
+/** The client's own stdio transport neither tells why a server ended nor ends its children. */
+export class ProcessTransport implements Transport {
+  onclose?: () => void;
+  onmessage?: (message: JSONRPCMessage) => void;
+  /** Why the server is gone, as a clause. */
+  why: string | undefined;
+  /** The end of its standard error. With `pid`, it is how the client knows a stdio transport. */
+  stderr = '';
+  readonly #server: McpStdioServer<never>;
+  #process: ServerProcess | undefined;
+  #delivered = Promise.resolve();
+
+  constructor(server: McpStdioServer<never>) {
+    this.#server = server;
+  }
+
+  get pid(): number | undefined {
+    return this.#process?.child.pid;
+  }
+
+  async start(): Promise<void> {
+    const env = { ...getDefaultEnvironment(), ...this.#server.env };
+    const server = (this.#process = new ServerProcess({ ...this.#server, env }));
+    server.child.stderr.setEncoding('utf8').on('data', (text: string) => {
+      this.stderr = stripVTControlCharacters((this.stderr + text).slice(-LOG_CHARS));
+    });
+    readLines(server.child.stdout, {
+      onLine: (line) => this.#deliver(parseLine(line)),
+      onOverflow: ({ message }) => {
+        this.why = message;
+        void server.stop('SIGTERM');
+      },
+    });
+    void server.exited.then(async ({ why }) => {
+      this.why ??= why;
+      await this.#delivered;
+      this.onclose?.();
+    });
+  }
+
+  async send(message: JSONRPCMessage): Promise<void> {
+    this.#process?.child.stdin.write(`${JSON.stringify(message)}\n`);
+  }
+
+  async close(): Promise<void> {
+    await this.#process?.stop();
+  }
+
+  // The client handles a notification a tick late, so a result in the same chunk would overtake it.
+  #deliver(message: unknown): void {
+    if (!isRecord(message) || message.jsonrpc !== '2.0') return;
+    this.#delivered = this.#delivered
+      .then(() => this.onmessage?.(message as JSONRPCMessage))
+      .catch(() => {});
+  }
+}

@@ -1,0 +1,46 @@
+import type { McpRules } from '../rules/types.ts';
+
+export interface McpStdioServer<Context = unknown> {
+  command: string;
+  args?: readonly string[];
+  /** Added to a few harmless variables, such as `PATH` and `HOME`. The rest is not inherited. */
+  env?: Record<string, string>;
+  cwd?: string;
+  url?: undefined;
+  rules?: McpRules<Context>;
+}
+
+export interface McpHttpServer<Context = unknown> {
+  url: string | URL;
+  headers?: Record<string, string>;
+  /** `http` (Streamable HTTP) by default. `sse` is the older transport. */
+  type?: 'http' | 'sse';
+  command?: undefined;
+  rules?: McpRules<Context>;
+}
+
+export type McpServer<Context = unknown> = McpStdioServer<Context> | McpHttpServer<Context>;
+
+/** Messages leave out the values, since any of them may hold a key. */
+export function checkServer(server: McpServer<never>): void {
+  if (Boolean(server?.command) === Boolean(server?.url)) {
+    throw new TypeError('it needs either a `command` or a `url`.');
+  }
+  if (!server.url) return;
+  const url = URL.canParse(String(server.url)) ? new URL(server.url) : undefined;
+  if (url?.protocol !== 'http:' && url?.protocol !== 'https:') {
+    throw new TypeError('`url` must be an address that starts with http:// or https://.');
+  }
+  if (url.username || url.password) {
+    throw new TypeError('`url` cannot hold a password. Put credentials in `headers`.');
+  }
+  for (const header of Object.entries(server.headers ?? {})) {
+    try {
+      new Headers([header]);
+    } catch {
+      throw new TypeError(
+        `the header ${JSON.stringify(header[0])} has a character that HTTP forbids.`,
+      );
+    }
+  }
+}

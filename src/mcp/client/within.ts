@@ -1,0 +1,19 @@
+import { after } from '../../scheduler/clock.ts';
+import { deferred } from '../../scheduler/deferred.ts';
+import { onAbort } from '../../scheduler/on-abort.ts';
+
+/** Awaits `work`, and gives up on it after `ms` or when the signal aborts. */
+export async function within<Value>(
+  work: Promise<Value>,
+  { ms = Infinity, signal }: { ms?: number; signal?: AbortSignal },
+): Promise<Value> {
+  const { promise: late, reject } = deferred<never>();
+  const cancel = after(ms, () => reject(new Error(`it did not answer within ${ms} ms`)));
+  const unlisten = onAbort(signal, () => reject(signal?.reason));
+  try {
+    return await Promise.race([work, late]);
+  } finally {
+    cancel();
+    unlisten();
+  }
+}

@@ -1,0 +1,67 @@
+import { createReadStream } from 'node:fs';
+import { buffer } from 'node:stream/consumers';
+import { parse, printParseErrorCode, visit } from 'jsonc-parser';
+import { MAX_NESTING } from '../../calls/json.ts';
+
+const MAX_BYTES = 16 * 1024 * 1024;
+const OPTIONS = { allowTrailingComma: true };
+
+const FILE_PROBLEMS: Record<string, string> = {
+  ENOENT: 'there is no such file.',
+  EISDIR: 'it is a folder, not a file.',
+  ERR_ENCODING_INVALID_ENCODED_DATA: 'it is not UTF-8 text. Save it as UTF-8.',
+};
+
+/** Errors say what is wrong, and leave it to the caller to name the file. */
+export async function readText(path: string): Promise<string> {
+  try {
+    const bytes = await buffer(createReadStream(path, { end: MAX_BYTES }));
+    if (bytes.length > MAX_BYTES) throw new RangeError(`it is over ${MAX_BYTES / 2 ** 20} MiB.`);
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+  } catch (cause) {
+    const problem = FILE_PROBLEMS[(cause as NodeJS.ErrnoException).code ?? ''];
+    throw problem ? new Error(problem, { cause }) : cause;
+  }
+}
+
+/** JSON with comments and trailing commas. Errors give the place and never quote a value. */
+export async function readJsonc(path: string): Promise<unknown> {
+  const text = await readText(path);
+  if (text.trim() === '') throw new SyntaxError('it is empty.');
+  const open: Set<string>[] = [];
+  const fail = (line: number, column: number, what: string): never => {
+    throw new SyntaxError(`line ${line + 1}, column ${column + 1}: ${what}.`);
+  };
+  const enter = (_offset: number, _length: number, line: number, column: number): void => {
+    if (open.push(new Set()) > MAX_NESTING) fail(line, column, `over ${MAX_NESTING} levels deep`);
+  };
+  const leave = (): void => void open.pop();
+
+  visit(
+    text,
+    {
+      onObjectBegin: enter,
+      onArrayBegin: enter,
+      onObjectEnd: leave,
+      onArrayEnd: leave,
+      onObjectProperty: (name, _offset, _length, line, column) => {
+        // A second block pasted in would otherwise replace the first in silence.
+        if (open.at(-1)?.has(name) && !name.startsWith('//')) {
+          fail(line, column, `${JSON.stringify(name)} appears twice`);
+        }
+        open.at(-1)?.add(name);
+      },
+      onError: (code, offset, _length, line, column) =>
+        fail(line, column, describe(printParseErrorCode(code), text.charAt(offset))),
+    },
+    OPTIONS,
+  );
+  return parse(text, [], OPTIONS);
+}
+
+function describe(code: string, first: string): string {
+  if (code === 'InvalidEscapeCharacter') return 'a backslash must be doubled, as in "C:\\\\Users"';
+  if (/['‘’“”]/.test(first)) return 'JSON needs straight double quotes';
+  if (/[^\S \t\r\n]|\p{C}/u.test(first)) return 'an invisible character that JSON does not allow';
+  return code.replace(/\B[A-Z]/g, ' $&').toLowerCase();
+}

@@ -1,0 +1,71 @@
+import { homedir } from 'node:os';
+import { isAbsolute, resolve } from 'node:path';
+import { isRecord } from '../../calls/json.ts';
+import { fileKey } from '../../node/file-key.ts';
+import { key } from '../../scheduler/key.ts';
+
+const FILE = 'file:';
+const PLACEHOLDER = /\{([^{}]+)\}/;
+/** Lists multiply. Past this, one wide key is cheaper than the many that it covers. */
+const MOST_KEYS = 1000;
+
+/** A key with `{argument}` placeholders. After `file:`, the text is a path. */
+export class KeyTemplate {
+  /** The arguments that it names. */
+  readonly names: string[];
+  /** The key that covers whatever it could expand to, if its start is fixed. */
+  readonly stem: string | undefined;
+  readonly #isFile: boolean;
+  /** Text at even places, and placeholders at odd ones. */
+  readonly #pieces: string[];
+
+  constructor(text: string) {
+    this.#isFile = text.startsWith(FILE);
+    this.#pieces = text.slice(this.#isFile ? FILE.length : 0).split(PLACEHOLDER);
+    if (this.#pieces.join('') === '' || this.#pieces.some((piece) => /[{}]/.test(piece))) {
+      throw new TypeError(
+        `must be a template such as "issues/{id}" or "file:{path}", got ${JSON.stringify(text)}`,
+      );
+    }
+    const [start = ''] = this.#pieces;
+    this.names = this.#pieces.flatMap((piece, at) => (at % 2 ? stepsOf(piece).slice(0, 1) : []));
+    this.stem = (!this.#isFile && start.slice(0, start.lastIndexOf('/') + 1)) || undefined;
+  }
+
+  /** Returns nothing if the arguments do not tell what the call touches. */
+  expand(args: unknown, root?: string): string[] | undefined {
+    let texts = [''];
+    for (const [at, piece] of this.#pieces.entries()) {
+      const values = at % 2 ? valuesAt(args, stepsOf(piece)) : [piece];
+      if (!values || values.length * texts.length > MOST_KEYS) return undefined;
+      const parts = at % 2 && !this.#isFile ? values.map((value) => key(value)) : values;
+      texts = texts.flatMap((text) => parts.map((part) => text + part));
+    }
+    return this.#isFile ? flatten(texts.map((path) => fileKeys(path, root))) : texts;
+  }
+}
+
+const stepsOf = (placeholder: string): string[] => placeholder.trim().split('.');
+
+const flatten = (lists: (string[] | undefined)[]): string[] | undefined =>
+  lists.every((list) => list !== undefined) ? lists.flat() : undefined;
+
+function valuesAt(value: unknown, steps: readonly string[]): string[] | undefined {
+  if (Array.isArray(value)) {
+    // To many servers an empty list means "all".
+    return value.length > 0 ? flatten(value.map((item) => valuesAt(item, steps))) : undefined;
+  }
+  const [step, ...rest] = steps;
+  if (step !== undefined) return isRecord(value) ? valuesAt(value[step], rest) : undefined;
+  return ['string', 'number', 'boolean'].includes(typeof value) ? [String(value)] : undefined;
+}
+
+function fileKeys(given: string, root: string | undefined): string[] | undefined {
+  const path = given.replace(/^~(?=$|[/\\])/, homedir);
+  if (/^file:\//i.test(path)) return [fileKey(path)];
+  // Servers differ on where a relative path starts, and a wrong guess would lose the order.
+  if (root === undefined && !isAbsolute(path)) return undefined;
+  const keys = [fileKey(path, { cwd: root })];
+  // They also differ on whether `..` is applied before links are followed.
+  return path.includes('..') ? [...keys, fileKey(resolve(root ?? '', path))] : keys;
+}

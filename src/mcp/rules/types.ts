@@ -1,0 +1,51 @@
+import type { PerCall, ToolRules } from '../../calls/tool-types.ts';
+import type { Keys } from '../../scheduler/key.ts';
+import type { Limit, LimitOptions } from '../../scheduler/limit.ts';
+
+export type Args = Record<string, unknown>;
+
+/**
+ * Templates such as `issues/{repo}/{number}` and `file:{path}`, which are filled in from a call's
+ * arguments, or a function that returns finished keys.
+ */
+export type McpKeys<Context = unknown> = PerCall<Keys, Args, Context>;
+
+/** A `limit()`, or its options as JSON, where `by` is a template. */
+export type McpLimit<Context = unknown> =
+  Limit<Args, Context> | (Omit<LimitOptions, 'by'> & { by?: string });
+
+/** What the user knows about one tool. It outranks the server's annotations. */
+export interface McpToolRules<Context = unknown> extends Omit<
+  ToolRules<Args, Context>,
+  'reads' | 'writes' | 'limits'
+> {
+  /** What a call touches: read if the tool is read-only, and written otherwise. */
+  key?: McpKeys<Context>;
+  reads?: McpKeys<Context>;
+  /** `[]` lets calls overlap without calling them read-only. */
+  writes?: McpKeys<Context>;
+  limits?: readonly McpLimit<Context>[];
+}
+
+/** A server's `key`, `timeoutMs` and `needsApproval` are defaults. Its `limits` cover all tools. */
+export interface McpRules<Context = unknown> extends Pick<
+  McpToolRules<Context>,
+  'key' | 'limits' | 'timeoutMs' | 'needsApproval'
+> {
+  /** Lets annotations decide what starts early and what is safe to repeat. */
+  trusted?: boolean;
+  /** Where the server's relative paths start, for `file:` keys. */
+  root?: string;
+  /** How long a cancelled write keeps its keys, since a server may carry on. 1,000 by default. */
+  settleMs?: number;
+  /** Stands before each tool's name. By default, the server's name and `__`. */
+  prefix?: string;
+  /** By the server's own name for the tool. `false` leaves a tool out. */
+  tools?: Record<string, McpToolRules<Context> | false>;
+}
+
+/** The annotations that bear on scheduling. */
+export interface Hints {
+  readOnlyHint?: unknown;
+  idempotentHint?: unknown;
+}
