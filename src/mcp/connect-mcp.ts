@@ -6,9 +6,9 @@ import { Catalog, type Source } from './client/catalog.ts';
 import { ServerClient } from './client/server-client.ts';
 import { checkServer, type McpServer } from './client/server.ts';
 import type { McpTool } from './client/to-tool.ts';
-import { within } from './client/within.ts';
 import { Rulebook } from './rules/rulebook.ts';
 import { strayRules } from './rules/stray-rules.ts';
+import { within } from './within.ts';
 
 export interface ConnectMcpOptions {
   /** Gives up connecting. It has no effect later. */

@@ -12,7 +12,7 @@ import { LONGEST_TIMER_MS } from '../../scheduler/check.ts';
 import { HttpTransport } from './http-transport.ts';
 import { ProcessTransport } from './process-transport.ts';
 import type { McpServer } from './server.ts';
-import { within } from './within.ts';
+import { within } from '../within.ts';
 
 const { version } = createRequire(import.meta.url)('../../../package.json') as { version: string };
 

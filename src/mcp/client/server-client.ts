@@ -10,7 +10,7 @@ import { reasonOf, statusOf, wasAnswered, wasRefused } from './failure.ts';
 import { Link } from './link.ts';
 import { redactor } from './redactor.ts';
 import type { McpServer } from './server.ts';
-import { within } from './within.ts';
+import { within } from '../within.ts';
 
 /** After a failed start, calls fail at once for this long rather than each try again. */
 const COOL_DOWN_MS = 5000;

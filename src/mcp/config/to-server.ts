@@ -1,10 +1,10 @@
-import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import { parseEnv } from 'node:util';
 import { isRecord } from '../../calls/json.ts';
 import { messageOf } from '../../calls/result.ts';
 import { checkServer, type McpServer } from '../client/server.ts';
 import { checkRules } from '../rules/check-rules.ts';
+import { expandHome } from '../rules/expand-home.ts';
 import type { McpRules } from '../rules/types.ts';
 import { expandVariables, type Variables } from './expand-variables.ts';
 import { field } from './field.ts';
@@ -36,8 +36,7 @@ export async function toServer(
     const given = Object.entries(value).filter(([, item]) => item !== null);
     return Object.fromEntries(given.map(([name, item]) => [name, text(item, `${option}.${name}`)]));
   };
-  const place = (path: string): string =>
-    resolve(variables.workspace, path.replace(/^~(?=$|[/\\])/, homedir));
+  const place = (path: string): string => resolve(variables.workspace, expandHome(path));
 
   const type = optional('type')?.toLowerCase().replace(/[-_]/g, '');
   if (type !== undefined && !TYPES.includes(type)) {

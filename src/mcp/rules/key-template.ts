@@ -1,8 +1,8 @@
-import { homedir } from 'node:os';
 import { isAbsolute, resolve } from 'node:path';
 import { isRecord } from '../../calls/json.ts';
 import { fileKey } from '../../node/file-key.ts';
 import { key } from '../../scheduler/key.ts';
+import { expandHome } from './expand-home.ts';
 
 const FILE = 'file:';
 const PLACEHOLDER = /\{([^{}]+)\}/;
@@ -61,7 +61,7 @@ function valuesAt(value: unknown, steps: readonly string[]): string[] | undefine
 }
 
 function fileKeys(given: string, root: string | undefined): string[] | undefined {
-  const path = given.replace(/^~(?=$|[/\\])/, homedir);
+  const path = expandHome(given);
   if (/^file:\//i.test(path)) return [fileKey(path)];
   // Servers differ on where a relative path starts, and a wrong guess would lose the order.
   if (root === undefined && !isAbsolute(path)) return undefined;
