@@ -15,7 +15,10 @@ export interface TurnSetup<Context = unknown> {
   toolChoice: ToolChoice | undefined;
 }
 
-/** Options of an agent that one run can override. */
+/**
+ * A run's options override its agent's, and after a handoff the new agent's override the first's.
+ * Hooks and limits add up instead.
+ */
 export interface LoopOptions<Context = unknown> extends CallOptions<Context, RunEvent> {
   /** Model requests in a run, counted across handoffs. 10 by default. */
   maxTurns?: number;

@@ -72,3 +72,13 @@ export class RunError extends Error {
     this.result = options.result;
   }
 }
+
+/** Ends the loop. It becomes a `RunError` once the run's calls are all accounted for. */
+export class RunFailure extends Error {
+  readonly code: RunErrorCode;
+
+  constructor(code: RunErrorCode, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+  }
+}

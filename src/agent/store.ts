@@ -3,6 +3,7 @@ import type { ToolCall } from '../calls/result.ts';
 import type { SavedResult } from '../calls/settled.ts';
 import type { Message } from './messages.ts';
 import type { ModelResponse, Usage } from './model.ts';
+import type { PendingCall } from './run-result.ts';
 
 /** The version of `JournalEntry`. Stores and paused states carry it. */
 export const FORMAT_VERSION = 1;
@@ -46,7 +47,7 @@ export type JournalEntry =
   | { type: 'usage'; usage: Usage }
   /** An entry of the sub-agent that runs in call `id`. */
   | { type: 'nested'; id: string; entry: JournalEntry }
-  | { type: 'end'; at: number; status: 'completed' | 'paused' | 'failed' };
+  | { type: 'end'; at: number; status: 'completed' | 'paused' | 'failed'; pending?: PendingCall[] };
 
 /** One conversation, open for writing by this process alone. */
 export interface Journal {

@@ -9,7 +9,7 @@ import type { AnyTool } from './tool-types.ts';
 export async function admit(call: Call, tool: AnyTool, given: unknown): Promise<unknown> {
   let json = parseArguments(given);
   call.args = await check(tool, json);
-  for (const hook of call.place ? call.session.settings.beforeCall : []) {
+  for (const hook of call.place ? call.settings.beforeCall : []) {
     if (call.stopped) break;
     let verdict;
     try {

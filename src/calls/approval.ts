@@ -23,7 +23,7 @@ export class Paused extends Error {
 /** Resolves if the call is approved. Nobody is asked about a response that may yet be cut. */
 export async function seekApproval(call: Call, args: unknown, signal: AbortSignal): Promise<void> {
   const { batch, info } = call;
-  const { approve } = call.session.settings;
+  const { approve } = call.settings;
   let { decision } = call.record;
   if (decision === undefined) {
     await batch.whenCommitted;
@@ -44,7 +44,7 @@ export async function seekApproval(call: Call, args: unknown, signal: AbortSigna
 }
 
 // Only `true` approves: the string "no" from a form is truthy too.
-const isApproval = (decision: unknown): boolean =>
+export const isApproval = (decision: unknown): boolean =>
   decision === true || (decision as Exclude<Decision, boolean> | null)?.approved === true;
 
 export const denied = (why: string, cause?: unknown): CallError =>

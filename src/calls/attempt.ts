@@ -2,6 +2,7 @@ import { after } from '../scheduler/clock.ts';
 import { deferred } from '../scheduler/deferred.ts';
 import { runInFrame } from '../scheduler/frame.ts';
 import type { Hold } from '../scheduler/hold.ts';
+import { NO_CLAIM } from '../scheduler/key.ts';
 import { Paused } from './approval.ts';
 import { watchForBlocking } from './blocking.ts';
 import { callContext } from './call-context.ts';
@@ -46,9 +47,19 @@ export class Attempt {
     const call = this.#call;
     const { session, waitedFor } = call;
     const { id, name } = call.given;
-    const readOnly = Boolean(call.effects?.readOnly);
-    if (timeoutMs) this.#cancelTimer = after(timeoutMs, () => this.#timeOut(timeoutMs));
-    session.emit({ type: 'call-start', id, name, attempt: this.number, readOnly, waitedFor });
+    const { readOnly = false, claim = NO_CLAIM } = call.effects ?? {};
+    const limits = this.#hold.slots?.limitNames ?? [];
+    if (timeoutMs) this.#cancelTimer = after(timeoutMs, () => this.timeOut(timeoutMs));
+    session.emit({
+      type: 'call-start',
+      id,
+      name,
+      attempt: this.number,
+      readOnly,
+      claim,
+      limits,
+      waitedFor,
+    });
 
     const frame = { hold: this.#hold, outer: session.frame, call };
     const context = callContext(call, this);
@@ -85,7 +96,7 @@ export class Attempt {
     this.#abort(error, signal.aborted ? signal.reason : new DOMException(why, 'AbortError'));
   }
 
-  #timeOut(ms: number): void {
+  timeOut(ms: number): void {
     const cause = new DOMException(`Timed out after ${ms} ms.`, 'TimeoutError');
     const error = new CallError('timeout', `${cause.message} ${UNKNOWN_EFFECT}`, { cause });
     this.#outcome.reject(error);

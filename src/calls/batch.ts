@@ -39,9 +39,8 @@ export class Batch {
   readonly log: CallLog | undefined;
   readonly patience: Patience;
   readonly calls: Call[] = [];
-  // These calls have left the lane, and their claims still decide the fate of later ones.
+  /** These have left the lane, and `skip-conflicting` still holds their claims against others. */
   readonly failed = new KeyQueue<Call>();
-  readonly paused = new KeyQueue<Call>();
   committed = false;
   readonly #commit = deferred();
   #feed: TaskFeed | undefined;

@@ -32,8 +32,8 @@ export function watchForBlocking(
   call: Call,
   tool: AnyTool,
 ): { returned(): void; ended(): void } | undefined {
-  const { offLoop, control, resumable } = traitsOf(tool.execute);
-  if (offLoop || control || resumable) return undefined;
+  const { offLoop, resumable } = traitsOf(tool.execute);
+  if (offLoop || resumable || !call.place) return undefined;
   running.set(call, tool);
   if (!heartbeat) {
     heartbeat = setInterval(beat, BEAT_MS);

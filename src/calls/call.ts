@@ -7,10 +7,10 @@ import { type AwaitedApproval, Paused } from './approval.ts';
 import type { Attempt } from './attempt.ts';
 import type { Batch, CallRecord } from './batch.ts';
 import { type Effects, widestClaim } from './effects.ts';
-import { traitsOf } from './executor.ts';
 import { perform } from './perform.ts';
 import { type CallError, skipped, type SkipReason, type ToolCall } from './result.ts';
 import type { Session } from './session.ts';
+import type { Settings } from './settings.ts';
 import { type Outcome, settle } from './settle.ts';
 import type { Settled } from './settled.ts';
 import type { AnyTool, CallInfo } from './tool-types.ts';
@@ -21,12 +21,16 @@ export interface CallSetup {
   /** The calls whose results `input` is made from. */
   needs?: readonly Call[];
   plan?: string;
+  /** One of the agent's own tools: it has no place in the order, and no limits, hooks or task. */
+  control?: AnyTool;
 }
 
 /** One call, from its arrival to its real end. `perform` is the way there when all goes well. */
 export class Call {
   readonly batch: Batch;
   readonly session: Session;
+  /** Those of its arrival, which a later handoff does not change. */
+  readonly settings: Settings;
   readonly given: ToolCall;
   readonly index: number;
   readonly setup: CallSetup;
@@ -38,6 +42,10 @@ export class Call {
   readonly place: Place<Call> | undefined;
   readonly arrivedAt = now();
 
+  /** The arguments before validation. */
+  input: unknown;
+  /** As they were validated: after `beforeCall`, and before the schema's transforms. */
+  json: unknown;
   args: unknown;
   /** As the tool returned it, before any hook. */
   output: unknown;
@@ -68,12 +76,13 @@ export class Call {
     const { session } = batch;
     this.batch = batch;
     this.session = session;
+    this.settings = session.settings;
     this.given = given;
     this.index = index;
     this.setup = setup;
     this.owner = { id, name, runId: session.runId };
     this.info = { id, name, runId: session.runId, context: session.settings.context };
-    this.tool = batch.toolbox.get(name);
+    this.tool = setup.control ?? batch.toolbox.get(name);
     this.record = { ...batch.log?.recall(id) };
     setup.input?.catch(() => {}); // It is awaited later, unless the call stops first.
 
@@ -82,7 +91,7 @@ export class Call {
       this.#finish(this.record.settled);
       return;
     }
-    if (!this.tool || !traitsOf(this.tool.execute).control) {
+    if (!setup.control) {
       const claim = this.tool && widestClaim(this.tool);
       this.place = claim && session.lane.join(this, this.owner, claim);
       this.invoked = !session.settings.taskRunner;
@@ -105,7 +114,7 @@ export class Call {
   }
 
   /** Skips the call, or asks it to stop and gives it the grace time. `why` is a clause. */
-  cancel(reason: SkipReason, why: string, graceMs = this.session.settings.graceMs): void {
+  cancel(reason: SkipReason, why: string, graceMs = this.settings.graceMs): void {
     if (this.stopped || this.settled) return;
     this.stopped = skipped(reason, why);
     this.#onStop?.(this.stopped);
@@ -116,9 +125,9 @@ export class Call {
     this.cancel('aborted', 'the run was aborted.');
   }
 
-  discard(why: string): void {
+  discard(why: string, reason: SkipReason = 'response_failed'): void {
     this.#discarded = true;
-    this.cancel('response_failed', why, 0);
+    this.cancel(reason, why, 0);
     if (this.settled) this.#dropKeys();
   }
 
@@ -156,7 +165,7 @@ export class Call {
     const { id, name } = this.given;
     this.waitedFor = wait;
     if (!this.stopped) this.session.emit({ type: 'call-wait', id, name, wait });
-    if (this.invoked && this.session.settings.taskRunner) void this.invoke();
+    if (this.invoked && this.settings.taskRunner) void this.invoke();
     return this.until(work);
   }
 
@@ -169,7 +178,7 @@ export class Call {
     const { promise: late, reject } = deferred<never>();
     let cancel: (() => void) | undefined;
     this.#onStop = () => {
-      cancel = after(this.session.settings.graceMs, () => reject(new Error('it did not return')));
+      cancel = after(this.settings.graceMs, () => reject(new Error('it did not return')));
     };
     if (this.stopped) this.#onStop(this.stopped);
     try {
@@ -203,7 +212,7 @@ export class Call {
     const { id, name } = this.given;
     if ('error' in outcome && outcome.error instanceof Paused) {
       this.paused = outcome.error.approvals;
-      if (this.place) this.batch.paused.add(this, this.place.claim, this.index);
+      if (this.place) this.session.paused.add(this, this.place.claim, this.place.rank);
       this.session.emit({ type: 'call-paused', id, name });
       this.#finish(undefined);
     } else await this.conclude(outcome);

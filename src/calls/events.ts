@@ -1,3 +1,4 @@
+import type { Claim } from '../scheduler/key.ts';
 import type { Wait } from '../scheduler/wait.ts';
 import type { CallResult } from './result.ts';
 
@@ -20,7 +21,16 @@ export type CallEventBody = { id: string; name: string } & (
     }
   /** A wait begins. It lasts until the call's next event. */
   | { type: 'call-wait'; wait: Wait }
-  | { type: 'call-start'; attempt: number; readOnly: boolean; waitedFor?: Wait }
+  | {
+      type: 'call-start';
+      attempt: number;
+      readOnly: boolean;
+      /** The keys that it declares. The empty key covers all others. */
+      claim: Claim;
+      /** The names of the limits that it is under. */
+      limits: readonly string[];
+      waitedFor?: Wait;
+    }
   | { type: 'call-progress'; data: unknown }
   | { type: 'call-retry'; attempt: number; error: string; delayMs: number }
   /** It held the event loop for `ms`. Not `certain` if that was inferred from a stall. */

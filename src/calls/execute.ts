@@ -20,9 +20,7 @@ export async function execute(call: Call, tool: AnyTool, identity?: string): Pro
   const { session, info, args } = call;
   const timeoutMs = valueOf(tool.timeoutMs, args, info);
   checkMs('timeoutMs', timeoutMs, 1);
-  const limits = call.place
-    ? [...((tool.limits ?? []) as Limit[]), ...session.settings.limits]
-    : [];
+  const limits = call.place ? [...((tool.limits ?? []) as Limit[]), ...call.settings.limits] : [];
   const needs = needsOf(limits, args, info);
   const hold = new Hold(session.table, {
     owner: call.owner,
@@ -97,7 +95,7 @@ async function readyToRetry(
     if (!(retry.when ? retry.when(error, attempt.number) : safe)) return false;
     if (attempt.running) {
       // Attempts never overlap, so one that timed out gets the grace time to end.
-      cancel = after(call.session.settings.graceMs, pause.resolve);
+      cancel = after(call.settings.graceMs, pause.resolve);
       await call.until(Promise.race([attempt.ended, pause.promise]));
       cancel();
       if (attempt.running) return false;

@@ -14,8 +14,6 @@ export interface ExecutorTraits {
   locksKeys?: boolean;
   /** Its output goes to another framework, not to a model, so it need not be JSON. */
   rawOutput?: boolean;
-  /** One of the agent's own tools: it has no place in the order, no limits, hooks or task. */
-  control?: boolean;
 }
 
 // A registered symbol, since a tools file may load a second copy of this package.

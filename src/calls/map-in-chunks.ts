@@ -49,7 +49,7 @@ export async function mapInChunks<Item, Result>(
   };
 
   const count = total && Math.ceil(total / size);
-  const { taskRunner } = call.session.settings;
+  const { taskRunner } = call.settings;
   if (taskRunner && count > 0) {
     const started: Promise<void>[] = [];
     const breached = deferred();

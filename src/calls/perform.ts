@@ -14,8 +14,8 @@ import type { AnyTool } from './tool-types.ts';
 export async function perform(call: Call): Promise<unknown> {
   const { tool, batch, place, info } = call;
   if (!tool) throw new CallError('invalid', batch.toolbox.unknown(info.name));
-  const given = call.setup.input ? await awaitInput(call, call.setup.input) : call.given.arguments;
-  const json = await call.until(admit(call, tool, given));
+  call.input = call.setup.input ? await awaitInput(call, call.setup.input) : call.given.arguments;
+  const json = (call.json = await call.until(admit(call, tool, call.input)));
 
   const gated =
     tool.needsApproval && (await call.until(valueOf(tool.needsApproval, call.args, info)));
@@ -27,7 +27,8 @@ export async function perform(call: Call): Promise<unknown> {
     const exclusives = place?.afterExclusives(batch.patience);
     if (exclusives) await call.queue(exclusives);
     // Behind a paused exclusive call, its keys cannot be known yet.
-    if (!place || !batch.paused.firstBlocker(NO_CLAIM, call.index)) declareEffects(call, tool);
+    if (!place || !call.session.paused.firstBlocker(NO_CLAIM, place.rank))
+      declareEffects(call, tool);
     if (!batch.committed && (approval || !call.effects?.readOnly)) {
       await call.waitFor({ kind: 'response' }, batch.whenCommitted);
     }
@@ -85,12 +86,12 @@ function checkBounds(call: Call, effects: Effects): void {
   }
 }
 
-function checkPredecessors({ place, batch, index }: Call): void {
+function checkPredecessors({ place, batch, session, index }: Call): void {
   if (!place) return;
   const failed = batch.failed.firstBlocker(place.claim, index);
   if (failed) {
     const why = `it depends on ${describeOwner(failed.owner)}, which did not succeed.`;
     throw skipped('dependency_failed', why);
   }
-  if (batch.paused.firstBlocker(place.claim, index)) throw new Paused();
+  if (session.paused.firstBlocker(place.claim, place.rank)) throw new Paused();
 }

@@ -23,7 +23,7 @@ export async function runCalls<Context = unknown>(
 ): Promise<CallResults> {
   checkCalls(calls);
   const toolbox = new Toolbox(tools);
-  const session = new Session(options as CallOptions<never>);
+  const session = new Session(options);
   const batch = session.batch(toolbox);
   batch.commit();
   for (const call of calls) batch.add(call);

@@ -1,6 +1,7 @@
 import { now } from '../scheduler/clock.ts';
 import { deferred } from '../scheduler/deferred.ts';
 import { currentFrame, liveFrames } from '../scheduler/frame.ts';
+import { KeyQueue } from '../scheduler/key-queue.ts';
 import { Lane } from '../scheduler/lane.ts';
 import { onAbort } from '../scheduler/on-abort.ts';
 import { tableOf } from '../scheduler/scheduler.ts';
@@ -8,15 +9,14 @@ import type { Table } from '../scheduler/table.ts';
 import { Batch, type BatchOptions } from './batch.ts';
 import type { Call } from './call.ts';
 import type { CallEventBody } from './events.ts';
-import type { CallOptions } from './options.ts';
 import { messageOf } from './result.ts';
-import { type Settings, settingsOf } from './settings.ts';
+import { type Layers, type Settings, settingsOf } from './settings.ts';
 import type { Toolbox } from './toolbox.ts';
 
 /** One run: what its batches share. A session opened inside a tool is nested in that call. */
 export class Session {
   readonly runId: string;
-  readonly settings: Settings;
+  settings: Settings;
   readonly table: Table;
   readonly frame = currentFrame();
   /** The calls that it runs inside, innermost first. */
@@ -24,6 +24,8 @@ export class Session {
     ({ call }) => (call as Call | undefined) ?? [],
   );
   readonly lane = new Lane<Call>();
+  /** Calls that are left for `resume`, and hold back the later ones that they conflict with. */
+  readonly paused = new KeyQueue<Call>();
   /** The `dedupe` calls that are executing, by tool and arguments. */
   readonly executing = new Map<string, Call>();
   /** Calls that have not really ended. */
@@ -33,19 +35,20 @@ export class Session {
   readonly #unlisten: (() => void)[];
   #closed = false;
 
-  constructor(options: CallOptions<never, never>, runId: string = crypto.randomUUID()) {
+  constructor(options: Layers | Layers[number], runId: string = crypto.randomUUID()) {
+    const layers = [options].flat();
     const [parent] = this.enclosing;
     this.runId = runId;
-    this.settings = settingsOf(options as CallOptions<unknown, never>, parent?.session.settings);
+    this.settings = settingsOf(layers, parent?.settings);
     this.table = tableOf(this.settings.scheduler);
     if (this.enclosing.length > this.settings.maxDepth) {
       throw new RangeError(
         `Runs may nest ${this.settings.maxDepth} deep (\`maxDepth\`). Do this work directly.`,
       );
     }
-    this.#unlisten = [options.signal, parent?.attempt?.signal].map((signal) =>
-      onAbort(signal, () => this.abort(signal?.reason)),
-    );
+    this.#unlisten = [...layers, parent?.attempt]
+      .map((source) => source?.signal)
+      .map((signal) => onAbort(signal, () => this.abort(signal?.reason)));
   }
 
   get signal(): AbortSignal {
@@ -55,6 +58,12 @@ export class Session {
   /** Resolves once the session is closed and every call has really ended. */
   get settled(): Promise<void> {
     return this.#settled.promise;
+  }
+
+  /** Changes the options of later calls. Its keys and limits stay where they are. */
+  configure(layers: Layers): void {
+    const { scheduler } = this.settings;
+    this.settings = settingsOf([...layers, { scheduler }], this.enclosing[0]?.settings);
   }
 
   batch(toolbox: Toolbox, options: BatchOptions = {}): Batch {

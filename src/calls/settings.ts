@@ -4,6 +4,14 @@ import { Scheduler, scheduler } from '../scheduler/scheduler.ts';
 import type { CallOptions } from './options.ts';
 
 type Options = CallOptions<unknown, never>;
+type Hook = 'beforeCall' | 'afterCall' | 'onEvent';
+type Inherited = Exclude<keyof Settings, Hook | 'limits'>;
+
+/** Options of any context and event type. A later layer overrides; hooks and limits add up. */
+export type Layers = readonly (Omit<CallOptions<never, never>, 'context'> & {
+  context?: unknown;
+})[];
+
 type All<Name extends keyof Options> = readonly NonNullable<Options[Name]>[];
 
 /** A run's options, with its defaults and what it inherits filled in. */
@@ -17,7 +25,7 @@ export interface Settings
   readonly onEvent: All<'onEvent'>;
 }
 
-export function checkOptions(options: CallOptions<never, never>): void {
+export function checkOptions(options: Layers[number]): void {
   checkCount('maxParallelCalls', options.maxParallelCalls);
   checkCount('maxOutputChars', options.maxOutputChars);
   checkCount('maxDepth', options.maxDepth);
@@ -34,27 +42,40 @@ export function checkChoice(option: string, value: string | undefined, choices: 
   throw new RangeError(`\`${option}\` must be "${choices.join('" or "')}", got "${value}".`);
 }
 
-export function settingsOf(options: Options, outer: Settings | undefined): Settings {
-  checkOptions(options);
-  const { maxParallelCalls: concurrency, limits = [] } = options;
+/** The value that the last of the layers gives. */
+export const pick = <Layer, Name extends keyof Layer>(
+  layers: readonly (Layer | undefined)[],
+  name: Name,
+): Layer[Name] | undefined => layers.findLast((layer) => layer?.[name] !== undefined)?.[name];
+
+export function settingsOf(given: Layers, outer: Settings | undefined): Settings {
+  given.forEach(checkOptions);
+  const own = given as readonly Options[];
+  const layers = [outer as Pick<Options, Inherited> | undefined, ...own];
+  const concurrency = pick(own, 'maxParallelCalls');
   const cap = concurrency ? [limit({ name: 'maxParallelCalls', concurrency })] : [];
+  // An outer run's hooks come last, so that it has the last word on a call and on its result.
+  const hooks = <Name extends Hook>(name: Name): All<Name> => [
+    ...new Set([
+      ...own.flatMap((layer) => layer[name] ?? []),
+      ...(outer?.[name] ?? []),
+    ] as All<Name>),
+  ];
   return {
-    context: options.context === undefined ? outer?.context : options.context,
-    scheduler: options.scheduler ?? outer?.scheduler ?? scheduler,
-    taskRunner: options.taskRunner ?? outer?.taskRunner,
-    approve: options.approve ?? outer?.approve,
-    onFailure: options.onFailure ?? outer?.onFailure,
-    graceMs: options.graceMs ?? outer?.graceMs ?? 2000,
-    maxOutputChars: options.maxOutputChars ?? outer?.maxOutputChars ?? 200_000,
-    maxDepth: options.maxDepth ?? outer?.maxDepth ?? 5,
-    onWarning: options.onWarning ?? outer?.onWarning ?? ((message) => console.warn(message)),
-    limits: [...(outer?.limits ?? []), ...limits, ...cap],
-    // The outer run has the last word on a call and on its result.
-    beforeCall: join(options.beforeCall, outer?.beforeCall),
-    afterCall: join(options.afterCall, outer?.afterCall),
-    onEvent: join(options.onEvent, outer?.onEvent),
+    context: pick(layers, 'context'),
+    scheduler: pick(layers, 'scheduler') ?? scheduler,
+    taskRunner: pick(layers, 'taskRunner'),
+    approve: pick(layers, 'approve'),
+    onFailure: pick(layers, 'onFailure'),
+    graceMs: pick(layers, 'graceMs') ?? 2000,
+    maxOutputChars: pick(layers, 'maxOutputChars') ?? 200_000,
+    maxDepth: pick(layers, 'maxDepth') ?? 5,
+    onWarning: pick(layers, 'onWarning') ?? warn,
+    limits: [...[outer, ...own].flatMap((layer) => layer?.limits ?? []), ...cap],
+    beforeCall: hooks('beforeCall'),
+    afterCall: hooks('afterCall'),
+    onEvent: hooks('onEvent'),
   };
 }
 
-const join = <Fn>(own: Fn | undefined, outer: readonly Fn[] = []): readonly Fn[] =>
-  own && !outer.includes(own) ? [own, ...outer] : outer;
+const warn = (message: string): void => console.warn(message);

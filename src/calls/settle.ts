@@ -12,7 +12,7 @@ export type Outcome = { output: unknown } | { error: unknown };
 export async function settle(call: Call, outcome: Outcome): Promise<Settled> {
   const endedAt = now();
   let settled = build(call, outcome, endedAt);
-  for (const hook of call.place ? call.session.settings.afterCall : []) {
+  for (const hook of call.place ? call.settings.afterCall : []) {
     const succeeded = settled.result.status === 'ok';
     try {
       const change = await call.withinGrace(Promise.resolve(hook(settled.result, call.info)));
@@ -54,7 +54,7 @@ function build(call: Call, outcome: Outcome, endedAt: number): Settled {
   const { status, message: error, reason, cause } = failure;
   const result: CallResult = { id, name, status, error, ...(reason && { reason }), ...facts };
   if (cause !== undefined) Object.defineProperty(result, 'cause', { value: cause });
-  const claim = call.session.settings.onFailure === 'skip-conflicting' && call.place?.claim;
+  const claim = call.settings.onFailure === 'skip-conflicting' && call.place?.claim;
   return { result, saved: { index, result, ...(claim && { claim }) } };
 }
 
@@ -68,7 +68,7 @@ function copyOutput(
   if (result === undefined && !images) throw new TypeError('`toModelOutput` returned no `result`');
   const shown = {
     result: snapshot(result, 'result'),
-    ...(images?.length && { images: snapshot(images, 'images') as ImagePart[] }),
+    ...(images?.length && { images: snapshot(images, 'images') as unknown as ImagePart[] }),
   };
   try {
     return { output: snapshot(output, 'output'), shown };

@@ -6,6 +6,8 @@ const MOST_NAMES_SHOWN = 50;
 /** Checked tools, by name. */
 export class Toolbox {
   readonly #byName = new Map<string, AnyTool>();
+  /** The names that the model knows, where they differ. */
+  shownNames: readonly string[] | undefined;
 
   constructor(tools: readonly AnyTool<never>[]) {
     if (!Array.isArray(tools)) throw new TypeError('`tools` must be a list of tools.');
@@ -22,7 +24,7 @@ export class Toolbox {
 
   /** What a model that called an unknown tool is told. */
   unknown(name: string): string {
-    const names = [...this.#byName.keys()];
+    const names = this.shownNames ?? [...this.#byName.keys()];
     const shown = names.slice(0, MOST_NAMES_SHOWN).join(', ');
     const more = names.length > MOST_NAMES_SHOWN ? ', and more' : '';
     const hint = names.length > 0 ? `The tools are: ${shown}${more}.` : 'There are no tools.';

@@ -22,3 +22,14 @@ export function onAbort(signal: AbortSignal | undefined, fn: () => void): () => 
     if (listeners.size === 0) signal.removeEventListener('abort', dispatch);
   };
 }
+
+/** Awaits `work`, and rejects with the signal's reason as soon as it aborts. */
+export function untilAborted<Value>(
+  work: Value | Promise<Value>,
+  signal: AbortSignal,
+): Promise<Value> {
+  return new Promise((resolve, reject) => {
+    const unlisten = onAbort(signal, () => reject(signal.reason));
+    void Promise.resolve(work).then(resolve, reject).finally(unlisten);
+  });
+}

@@ -32,6 +32,10 @@ export class Slots {
     return this.#queued?.bucket;
   }
 
+  get limitNames(): string[] {
+    return this.#buckets.map(({ limit }) => limit.name);
+  }
+
   /** Takes the slots, or queues at the first bucket that has none. */
   tryTake(): boolean {
     this.#dequeue();

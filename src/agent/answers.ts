@@ -1,0 +1,50 @@
+import { Paused } from '../calls/approval.ts';
+import type { Call } from '../calls/call.ts';
+import type { Answer } from '../calls/render.ts';
+import { CallError, skipped } from '../calls/result.ts';
+
+export type AnswerBody = Omit<Answer, 'id' | 'name'>;
+
+const running = ({ given }: Call): string =>
+  JSON.stringify({
+    status: 'running',
+    handle: given.id,
+    note: 'Go on with other work. Its result will be sent to you.',
+  });
+
+/** What the model is told of a call: its result, or that it goes on in the background. */
+export const answerOf = (call: Call): AnswerBody =>
+  call.settled ? { results: [call.settled.saved] } : { results: [], frame: () => running(call) };
+
+/** Several calls in one answer, each under its label. Of a hidden one, only a failure is told. */
+export function answerOfAll(
+  items: readonly { label: string; call: Call; hide?: boolean }[],
+): AnswerBody {
+  const results: AnswerBody['results'][number][] = [];
+  const fields = items.map(({ label, call, hide }) => {
+    const { settled } = call;
+    const name = JSON.stringify(label);
+    if (!settled) return () => `${name}:{"result":${running(call)}}`;
+    if (hide && settled.result.status === 'ok') return () => `${name}:{"status":"ok"}`;
+    const at = results.push(settled.saved) - 1;
+    return (texts: string[]) => `${name}:${texts[at]}`;
+  });
+  return { results, frame: (texts) => `{${fields.map((field) => field(texts)).join(',')}}` };
+}
+
+/** A call that waits for a paused one is paused too. */
+export function throwIfPaused(calls: readonly Call[]): void {
+  if (calls.some((call) => call.paused)) throw new Paused();
+}
+
+/** Gives paused calls their result, when the run ends in a way that cannot be resumed. */
+export async function abandonPaused(calls: readonly Call[]): Promise<void> {
+  const why = 'the run ended while approval was pending.';
+  const abandon = (call: Call): Promise<void> =>
+    call.conclude({
+      error: call.attempt
+        ? new CallError('interrupted', `Interrupted: ${why} Part of its work may be done.`)
+        : skipped('aborted', why),
+    });
+  await Promise.all(calls.filter((call) => call.paused).map(abandon));
+}

@@ -1,0 +1,23 @@
+import { messageOf } from '../calls/result.ts';
+import { validate } from '../calls/schema.ts';
+import type { Schema } from '../calls/tool-types.ts';
+import { RunFailure } from './run-result.ts';
+
+/** The final answer as the agent's `output` schema describes it. */
+export async function parseOutput(schema: Schema<unknown>, text: string): Promise<unknown> {
+  let json: unknown;
+  try {
+    // Servers that cannot enforce a schema leave the model free to fence its JSON.
+    json = JSON.parse(/^```(?:json)?\n(.*)```$/is.exec(text.trim())?.[1] ?? text);
+  } catch (cause) {
+    throw new RunFailure('invalid_output', `The answer is not JSON: ${messageOf(cause)}`, {
+      cause,
+    });
+  }
+  const checked = await validate(schema, json);
+  if (checked.problems === undefined) return checked.value;
+  throw new RunFailure(
+    'invalid_output',
+    `The answer does not fit \`output\`: ${checked.problems}.`,
+  );
+}
