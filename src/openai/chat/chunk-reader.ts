@@ -1,0 +1,151 @@
+import type { AssistantPart } from '../../agent/messages.ts';
+import type { ModelResponse, Usage } from '../../agent/model.ts';
+import type { Json } from '../../calls/json.ts';
+import { reportedError, senseless } from '../../wire/errors.ts';
+import type { Reader } from '../../wire/read-response.ts';
+import { CallAccumulator, type AccumulatorOptions, type CallDelta } from './call-accumulator.ts';
+import { Reasoning, type ReasoningDelta } from './reasoning.ts';
+
+/** Mistral's reasoning models send content as a list. */
+type Content = string | { text?: string; thinking?: Content }[] | null;
+
+interface Delta extends ReasoningDelta {
+  content?: Content;
+  refusal?: string | null;
+  tool_calls?: CallDelta[] | null;
+  extra_content?: Json;
+}
+
+interface Choice {
+  index?: number;
+  delta?: Delta | null;
+  message?: Delta;
+  error?: unknown;
+  finish_reason?: string | null;
+  /** OpenRouter may report `tool_calls` for a response that this shows to be cut. */
+  native_finish_reason?: string | null;
+}
+
+interface WireUsage {
+  prompt_tokens?: number;
+  completion_tokens?: number;
+  total_tokens?: number;
+  prompt_tokens_details?: { cached_tokens?: number } | null;
+  prompt_cache_hit_tokens?: number;
+}
+
+interface Chunk {
+  id?: string;
+  model?: string;
+  choices?: Choice[] | null;
+  usage?: WireUsage | null;
+}
+
+const FINISHES: [RegExp, ModelResponse['finish']][] = [
+  [/^(stop|stop_sequence|end_turn|eos|eos_token|tool_calls?|tool_use|function_call)$/i, 'complete'],
+  [/length|max_(output_)?tokens|context_window/i, 'length'],
+  [/filter|safety|refusal|sensitive/i, 'filter'],
+];
+
+const finishOf = (reason: string): ModelResponse['finish'] =>
+  FINISHES.find(([words]) => words.test(reason))?.[1] ?? 'incomplete';
+
+export class ChunkReader implements Reader<Chunk, Chunk> {
+  readonly #options: AccumulatorOptions;
+  readonly #calls: CallAccumulator;
+  readonly #reasoning = new Reasoning();
+  readonly #facts: Omit<ModelResponse, 'content' | 'finish'> = {};
+  #text = '';
+  #refused = false;
+  #extra: Json | undefined;
+
+  constructor(options: AccumulatorOptions) {
+    this.#options = options;
+    this.#calls = new CallAccumulator(options);
+  }
+
+  /** Never gives the response: usage, more calls or an error may follow a finish reason. */
+  read({ id, model, choices, usage }: Chunk): undefined {
+    if (id) this.#facts.id = id;
+    if (model) this.#facts.model = model;
+    if (usage) this.#facts.usage = toUsage(usage);
+    for (const choice of choices ?? []) {
+      if (choice.index) continue;
+      if (choice.error) throw reportedError(choice.error);
+      if (choice.delta) this.#add(choice.delta);
+      if (choice.finish_reason) this.#finish(choice.finish_reason, choice.native_finish_reason);
+    }
+  }
+
+  readWhole(whole: Chunk): ModelResponse {
+    const [choice] = whole.choices ?? [];
+    if (!choice?.message) throw senseless('no message');
+    // Each entry is a whole call, whatever its index says.
+    const tool_calls = choice.message.tool_calls?.map((call, index) => ({ ...call, index }));
+    const delta = { ...choice.message, tool_calls };
+    this.read({ ...whole, choices: [{ ...choice, index: 0, delta }] });
+    return this.#response(this.#facts.finishReason ?? 'stop');
+  }
+
+  end(): ModelResponse | undefined {
+    const { finishReason } = this.#facts;
+    return finishReason ? this.#response(finishReason) : undefined;
+  }
+
+  #add(delta: Delta): void {
+    this.#think(this.#reasoning.add(delta));
+    this.#say(delta.content);
+    this.#say(delta.refusal);
+    if (delta.refusal) this.#refused = true;
+    if (delta.extra_content) this.#extra = delta.extra_content;
+    for (const call of delta.tool_calls ?? []) this.#calls.add(call);
+  }
+
+  #think(delta: string): void {
+    if (delta) this.#options.emit({ type: 'reasoning', delta });
+  }
+
+  #say(content: Content | undefined): void {
+    if (!content) return;
+    if (typeof content === 'string') {
+      this.#text += content;
+      return this.#options.emit({ type: 'text', delta: content });
+    }
+    for (const { text, thinking } of content) {
+      this.#say(text);
+      const thought = Array.isArray(thinking) ? thinking.map((t) => t.text).join('') : thinking;
+      this.#reasoning.text += thought ?? '';
+      this.#think(thought ?? '');
+    }
+  }
+
+  /** A server may send several reasons. One that tells of a cut stands. */
+  #finish(reason: string, native: string | null | undefined): void {
+    if (reason === 'error') throw reportedError('the server gave no reason.');
+    if (finishOf(this.#facts.finishReason ?? 'stop') !== 'complete') return;
+    const hidesCut = native && ['length', 'filter'].includes(finishOf(native));
+    this.#facts.finishReason = hidesCut ? native : reason;
+  }
+
+  #response(reason: string): ModelResponse {
+    const { origin } = this.#options;
+    const finish = this.#refused ? 'filter' : finishOf(reason);
+    const reasoning = this.#reasoning.part(origin);
+    const content: AssistantPart[] = reasoning ? [reasoning] : [];
+    if (this.#text) content.push({ type: 'text', text: this.#text });
+    if (this.#extra) {
+      content.push({ type: 'opaque', provider: { [origin]: { extra_content: this.#extra } } });
+    }
+    const calls = this.#calls.calls(finish === 'complete');
+    return { ...this.#facts, content: content.concat(calls), finish };
+  }
+}
+
+function toUsage(usage: WireUsage): Usage {
+  const inputTokens = usage.prompt_tokens ?? 0;
+  const cached = usage.prompt_tokens_details?.cached_tokens ?? usage.prompt_cache_hit_tokens;
+  // xAI and Gemini count reasoning in the total alone.
+  const rest = (usage.total_tokens ?? 0) - inputTokens;
+  const outputTokens = Math.max(usage.completion_tokens ?? 0, rest);
+  return { inputTokens, cachedInputTokens: cached ?? 0, outputTokens };
+}

@@ -1,0 +1,80 @@
+import { callsOf, partsOf, textOf } from '../../agent/messages.ts';
+import type { AssistantPart, CallPart, TextPart } from '../../agent/messages.ts';
+import type { ModelRequest } from '../../agent/model.ts';
+import type { ImagePart, ToolResult } from '../../calls/result.ts';
+import { fitId } from '../../wire/fit-id.ts';
+import { ownData, replayable, urlOf } from '../replay.ts';
+import type { Dialect } from './dialect.ts';
+
+/** A longer history only ever adds to the end, which the prompt cache relies on. */
+export function toMessages({ instructions, messages }: ModelRequest, dialect: Dialect): object[] {
+  const sent: object[] = instructions ? [{ role: 'system', content: instructions }] : [];
+  /** Ids that this server made go back as they are, however odd: some models read them. */
+  const ownIds = new Set<unknown>();
+  const idOf = (id: string): string => (ownIds.has(id) ? id : fitId(id, dialect.ids));
+  let turn: AssistantPart[] = [];
+
+  for (const [index, message] of messages.entries()) {
+    if (message.role === 'user') {
+      const { content } = message;
+      const parts = typeof content === 'string' ? content : content.map(toContent);
+      sent.push({ role: 'user', content: parts });
+    } else if (message.role === 'tool') {
+      for (const { id, content } of message.content) {
+        sent.push({ role: 'tool', tool_call_id: idOf(id), content });
+      }
+      const images = message.content.flatMap((result) => imagesOf(result, idOf));
+      if (images.length > 0) sent.push({ role: 'user', content: images });
+    } else {
+      // Many chat templates insist that roles alternate.
+      turn = turn.concat(partsOf(message));
+      if (messages[index + 1]?.role === 'assistant') continue;
+      for (const call of callsOf(turn)) ownIds.add(ownData(call, dialect.origin)?.id);
+      const assistant = toAssistant(turn, dialect, idOf);
+      if (assistant) sent.push(assistant);
+      turn = [];
+    }
+  }
+  return sent;
+}
+
+function toAssistant(
+  parts: AssistantPart[],
+  dialect: Dialect,
+  idOf: (id: string) => string,
+): object | undefined {
+  const [content, calls] = [textOf(parts), callsOf(parts)];
+  if (!content && calls.length === 0) return undefined;
+  const toCall = (call: CallPart, index: number): object => ({
+    ...(index === 0 && dialect.firstCallDefaults),
+    ...ownData(call, dialect.origin),
+    id: idOf(call.id),
+    type: 'function',
+    function: { name: call.name, arguments: replayable(call.arguments) },
+  });
+  const message: Record<string, unknown> = {
+    role: 'assistant',
+    content: content || null,
+    ...dialect.messageDefaults,
+  };
+  for (const part of parts) {
+    if (part.type === 'call') continue;
+    const { textField, ...fields } = ownData(part, dialect.origin) ?? {};
+    if (typeof textField === 'string' && part.type === 'reasoning') message[textField] = part.text;
+    Object.assign(message, fields);
+  }
+  if (calls.length > 0) message.tool_calls = calls.map(toCall);
+  return message;
+}
+
+const toContent = (part: TextPart | ImagePart): object =>
+  part.type === 'text'
+    ? { type: 'text', text: part.text }
+    : { type: 'image_url', image_url: { url: urlOf(part) } };
+
+/** A tool message takes only text, so images follow all the results, each under its call's name. */
+function imagesOf({ id, name, images }: ToolResult, idOf: (id: string) => string): object[] {
+  if (!images?.length) return [];
+  const text = `Images from the result of ${name} (${idOf(id)}):`;
+  return [{ type: 'text', text }, ...images.map(toContent)];
+}

@@ -1,0 +1,77 @@
+import { ModelError } from '../agent/model.ts';
+import type { Endpoint } from '../wire/errors.ts';
+import { once } from '../wire/once.ts';
+
+interface Resource {
+  create(body: never, options: never): { asResponse(): Promise<Response> };
+}
+
+/** What we use of an `OpenAI` client, so that one of any recent version fits. */
+export interface OpenAIClient {
+  baseURL: string;
+  apiKey?: unknown;
+  responses: Resource;
+  chat: { completions: Resource };
+}
+
+export interface ConnectionOptions {
+  /** Default: `OPENAI_API_KEY`. A server at another `baseURL` may need none. */
+  apiKey?: string;
+  /** Default: `OPENAI_BASE_URL`, or else OpenAI's own. */
+  baseURL?: string;
+  /** Sent with every request. */
+  headers?: Record<string, string>;
+  /** Your own client, in place of the three options above. Its retries and time-out are not used. */
+  client?: OpenAIClient;
+  /** `false` asks for whole responses, for a server that cannot stream. No call starts early. */
+  stream?: boolean;
+}
+
+export const CONNECTION_OPTIONS = ['apiKey', 'baseURL', 'headers', 'client', 'stream'];
+
+export interface Connection {
+  client: OpenAIClient;
+  host: string;
+  endpoint: Endpoint;
+}
+
+const KEY_VARIABLE = 'OPENAI_API_KEY';
+export const OPENAI_HOST = 'api.openai.com';
+
+/** A missing key fails the first request and not this call, so agents can be defined without one. */
+export function connect(options: ConnectionOptions): () => Promise<Connection> {
+  const { client: given, apiKey, baseURL, headers } = options;
+  if (given && (apiKey ?? baseURL ?? headers) !== undefined) {
+    throw new TypeError('With `client`, set `apiKey`, `baseURL` and `headers` on the client.');
+  }
+  // Loading takes a while: let it overlap whatever the program does before its first request.
+  if (!given) import('./sdk-client.ts').catch(() => {});
+  return once(async () => {
+    const client = given ?? (await createClient(options));
+    const endpoint = {
+      baseURL: client.baseURL,
+      keyVariable: KEY_VARIABLE,
+      // A client's key may be renewed between requests.
+      get secrets() {
+        return [client.apiKey, ...Object.values(headers ?? {})];
+      },
+    };
+    return { client, host: hostOf(client.baseURL), endpoint };
+  });
+}
+
+async function createClient(options: ConnectionOptions): Promise<OpenAIClient> {
+  const { SdkClient } = await import('./sdk-client.ts');
+  const apiKey = (options.apiKey ?? globalThis.process?.env[KEY_VARIABLE])?.trim();
+  const { baseURL, headers: defaultHeaders } = options;
+  // The SDK insists on a key, which local servers ignore.
+  const client = new SdkClient({ apiKey: apiKey || 'none', baseURL, defaultHeaders });
+  if (apiKey || hostOf(client.baseURL) !== OPENAI_HOST) return client;
+  throw new ModelError('setup', `No API key: set ${KEY_VARIABLE}, or pass \`apiKey\`.`);
+}
+
+function hostOf(baseURL: string): string {
+  if (/^https?:\/\//i.test(baseURL) && URL.canParse(baseURL)) return new URL(baseURL).hostname;
+  const shown = JSON.stringify(baseURL.replace(/^.*@|\?.*$/gs, ''));
+  throw new ModelError('setup', `\`baseURL\` must be an http:// or https:// URL, got ${shown}.`);
+}

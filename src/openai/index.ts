@@ -1,0 +1,2 @@
+export { openaiChat, type OpenAIChatOptions } from './openai-chat.ts';
+export { openai, type OpenAIOptions } from './openai.ts';

@@ -1,0 +1,72 @@
+import type { ChatCompletionCreateParamsBase } from 'openai/resources/chat/completions';
+import type { Model, ModelRequest, ToolSpec } from '../agent/model.ts';
+import { cached } from '../wire/cached.ts';
+import { checkOptions } from '../wire/check-options.ts';
+import { exchange } from '../wire/exchange.ts';
+import { ChunkReader } from './chat/chunk-reader.ts';
+import { dialectOf, type Dialect } from './chat/dialect.ts';
+import { toMessages } from './chat/to-messages.ts';
+import { connect, CONNECTION_OPTIONS, type ConnectionOptions } from './connect.ts';
+import { outputFormat } from './output-format.ts';
+
+export interface OpenAIChatOptions extends ConnectionOptions {
+  /**
+   * This wire never says that a call is complete, so a `readOnly` call starts when its JSON closes,
+   * and its result is thrown away if the arguments then change. `false` waits for the response.
+   */
+  earlyStart?: boolean;
+  /** Fields of the request, sent as they are. Its `tools` are added to the agent's. */
+  settings?: Omit<ChatCompletionCreateParamsBase, 'model' | 'messages' | 'stream' | 'n'> &
+    Record<string, unknown>;
+}
+
+/** A model on the Chat Completions API, of OpenAI or of a compatible server. */
+export function openaiChat(id: string, options: OpenAIChatOptions = {}): Model {
+  checkOptions(id, options, [...CONNECTION_OPTIONS, 'earlyStart', 'settings']);
+  const { stream = true, earlyStart = true, settings = {} } = options;
+  const connection = connect(options);
+  const toolsFor = cached((specs: readonly ToolSpec[]) => [
+    ...specs.map((spec) => ({ type: 'function', function: spec })),
+    ...(settings.tools ?? []),
+  ]);
+
+  function bodyFor(request: ModelRequest, dialect: Dialect): object {
+    const { toolChoice: choice, output } = request;
+    const tools = toolsFor(request.tools);
+    const hasTools = tools.length > 0;
+    return {
+      stream_options: stream ? { include_usage: true } : undefined,
+      parallel_tool_calls: (hasTools && dialect.asksForParallel) || undefined,
+      ...settings,
+      model: id,
+      stream,
+      tools: hasTools ? tools : undefined,
+      ...(hasTools &&
+        choice && {
+          tool_choice: typeof choice === 'string' ? choice : { type: 'function', function: choice },
+        }),
+      ...(output && {
+        response_format: { type: 'json_schema', json_schema: outputFormat(output) },
+      }),
+      messages: toMessages(request, dialect),
+    };
+  }
+
+  return {
+    provider: 'openai',
+    id,
+    async respond(request, emit) {
+      const { client, host, endpoint } = await connection();
+      const dialect = dialectOf(host, id);
+      const { completions } = client.chat;
+      return exchange({
+        send: (sending) =>
+          completions.create(bodyFor(request, dialect) as never, sending as never).asResponse(),
+        reader: new ChunkReader({ emit, earlyStart, tools: request.tools, origin: dialect.origin }),
+        endpoint,
+        signal: request.signal,
+        emit,
+      });
+    },
+  };
+}

@@ -1,0 +1,67 @@
+import type { ResponseCreateParamsBase } from 'openai/resources/responses/responses';
+import type { Model, ModelRequest, ToolSpec } from '../agent/model.ts';
+import { cached } from '../wire/cached.ts';
+import { checkOptions } from '../wire/check-options.ts';
+import { exchange } from '../wire/exchange.ts';
+import { connect, CONNECTION_OPTIONS, type ConnectionOptions } from './connect.ts';
+import { outputFormat } from './output-format.ts';
+import { originOf } from './replay.ts';
+import { ResponseReader } from './responses/response-reader.ts';
+import { toInput } from './responses/to-input.ts';
+
+export interface OpenAIOptions extends ConnectionOptions {
+  /** Fields of the request, sent as they are. Its `tools` are added to the agent's. */
+  settings?: Omit<ResponseCreateParamsBase, 'model' | 'input' | 'instructions' | 'stream'> &
+    Record<string, unknown>;
+}
+
+/** A model on the Responses API, of OpenAI or of a compatible server. */
+export function openai(id: string, options: OpenAIOptions = {}): Model {
+  checkOptions(id, options, [...CONNECTION_OPTIONS, 'settings']);
+  const { stream = true, settings = {} } = options;
+  const connection = connect(options);
+  const toolsFor = cached((specs: readonly ToolSpec[]) => [
+    // Left unsaid, `strict` would turn optional parameters into required ones.
+    ...specs.map((spec) => ({ type: 'function', ...spec, strict: false })),
+    ...(settings.tools ?? []),
+  ]);
+
+  function bodyFor(request: ModelRequest, origin: string): object {
+    const { instructions, messages, toolChoice: choice, output } = request;
+    const tools = toolsFor(request.tools);
+    const hasTools = tools.length > 0;
+    const format = output && { type: 'json_schema', ...outputFormat(output) };
+    return {
+      store: false,
+      parallel_tool_calls: hasTools || undefined,
+      ...settings,
+      model: id,
+      stream,
+      instructions: instructions || undefined,
+      tools: hasTools ? tools : undefined,
+      ...(hasTools &&
+        choice && {
+          tool_choice: typeof choice === 'string' ? choice : { type: 'function', ...choice },
+        }),
+      ...(format && { text: { ...settings.text, format } }),
+      input: toInput(messages, origin),
+    };
+  }
+
+  return {
+    provider: 'openai',
+    id,
+    async respond(request, emit) {
+      const { client, host, endpoint } = await connection();
+      const origin = originOf('responses', host);
+      return exchange({
+        send: (sending) =>
+          client.responses.create(bodyFor(request, origin) as never, sending as never).asResponse(),
+        reader: new ResponseReader(emit, origin),
+        endpoint,
+        signal: request.signal,
+        emit,
+      });
+    },
+  };
+}

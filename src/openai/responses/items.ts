@@ -1,0 +1,71 @@
+import type { AssistantPart, CallPart } from '../../agent/messages.ts';
+import type { Json } from '../../calls/json.ts';
+import { fitId } from '../../wire/fit-id.ts';
+import { argumentsText, ownData, replayable } from '../replay.ts';
+
+type Content = { type: string; text?: string; refusal?: string; annotations?: Json[] };
+
+/** An output item. New kinds appear all the time, so only the fields that we read are named. */
+export type Item = {
+  type: string;
+  id?: string;
+  status?: string;
+  call_id?: string;
+  name?: string;
+  arguments?: Json;
+  content?: Content[] | null;
+  summary?: Content[] | null;
+};
+
+export const wireId = (id: string): string => fitId(id, /^.{1,64}$/s);
+
+const textIn = (content: Item['content'], between: string): string =>
+  (content ?? []).map(({ text, refusal }) => text ?? refusal ?? '').join(between);
+
+export const isRefusal = ({ type, content }: Item): boolean =>
+  type === 'message' && (content ?? []).some((part) => part.type === 'refusal');
+
+export function toCall(item: Item, origin: string): CallPart {
+  const { type: _type, status: _status, call_id, name, arguments: json, ...rest } = item;
+  return {
+    type: 'call',
+    id: call_id ?? '',
+    name: name ?? '',
+    arguments: argumentsText(json),
+    provider: { [origin]: rest },
+  };
+}
+
+export function toPart(item: Item, origin: string): AssistantPart {
+  if (item.type === 'function_call') return toCall(item, origin);
+  if (item.type === 'message') {
+    const { content, ...rest } = item;
+    const [only, second] = content ?? [];
+    // Plain text is stored once, in our own part.
+    const plain = !second && only?.type === 'output_text' && !only.annotations?.length;
+    return { type: 'text', text: textIn(content, ''), provider: { [origin]: plain ? rest : item } };
+  }
+  const provider = { [origin]: item };
+  if (item.type !== 'reasoning') return { type: 'opaque', provider };
+  const text = textIn(item.content, '') || textIn(item.summary, '\n\n');
+  return { type: 'reasoning', text, provider };
+}
+
+/** The reverse of `toPart`. Gives nothing for a part that means nothing to this server. */
+export function toItem(part: AssistantPart, origin: string): object | undefined {
+  const own = ownData(part, origin);
+  if (part.type === 'call') {
+    const { id, name, arguments: json } = part;
+    return {
+      type: 'function_call',
+      call_id: wireId(id),
+      name,
+      arguments: replayable(json),
+      ...own,
+    };
+  }
+  if (part.type !== 'text') return own;
+  const { text } = part;
+  if (!own) return text ? { type: 'message', role: 'assistant', content: text } : undefined;
+  return { content: [{ type: 'output_text', text, annotations: [] }], ...own };
+}

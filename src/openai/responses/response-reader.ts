@@ -1,0 +1,173 @@
+import type { ModelEvent, ModelResponse } from '../../agent/model.ts';
+import { reportedError, senseless } from '../../wire/errors.ts';
+import type { Reader } from '../../wire/read-response.ts';
+import { isRefusal, toCall, toPart, type Item } from './items.ts';
+
+interface Whole {
+  id?: string;
+  model?: string;
+  status?: string;
+  error?: unknown;
+  incomplete_details?: { reason?: string } | null;
+  output?: Item[] | null;
+  usage?: {
+    input_tokens?: number;
+    input_tokens_details?: { cached_tokens?: number } | null;
+    output_tokens?: number;
+  } | null;
+}
+
+/** Each type of event has only some of these. */
+interface Event {
+  type: string;
+  output_index?: number;
+  summary_index?: number;
+  item_id?: string;
+  item: Item;
+  delta: string;
+  response: Whole;
+}
+
+interface Slot {
+  item: Item;
+  done: boolean;
+  /** For a call, its number among the response's calls. */
+  call?: number;
+  /** The deltas so far, which stand in for the item if it is never done. */
+  text: string;
+}
+
+const IGNORED = new Set(
+  `created in_progress content_part.added content_part.done output_text.done reasoning_text.done
+   reasoning_summary_text.done reasoning_summary_part.done function_call_arguments.done`
+    .split(/\s+/)
+    .map((name) => `response.${name}`),
+);
+
+const CUTS = new Map<string | undefined, ModelResponse['finish']>([
+  ['max_output_tokens', 'length'],
+  ['content_filter', 'filter'],
+]);
+
+export class ResponseReader implements Reader<Event, Whole> {
+  readonly ignored = IGNORED;
+  readonly #emit: (event: ModelEvent) => void;
+  readonly #origin: string;
+  readonly #slots: Slot[] = [];
+  readonly #calls: Slot[] = [];
+  readonly #byKey = new Map<number | string | undefined, Slot>();
+  #announced = 0;
+
+  constructor(emit: (event: ModelEvent) => void, origin: string) {
+    this.#emit = emit;
+    this.#origin = origin;
+  }
+
+  read(event: Event): ModelResponse | undefined {
+    switch (event.type) {
+      case 'response.function_call_arguments.delta':
+        return void this.#grow(event, 'call-delta');
+      case 'response.output_text.delta':
+      case 'response.refusal.delta':
+        return void this.#grow(event, 'text');
+      case 'response.reasoning_text.delta':
+      case 'response.reasoning_summary_text.delta':
+        return void this.#grow(event, 'reasoning');
+      case 'response.reasoning_summary_part.added':
+        if (event.summary_index) this.#emit({ type: 'reasoning', delta: '\n\n' });
+        return undefined;
+      case 'response.output_item.added':
+        return void this.#open(event);
+      case 'response.output_item.done':
+        return void this.#close(event);
+      case 'response.completed':
+      case 'response.incomplete':
+      case 'response.failed':
+        return this.#response(event.response, event.type.slice('response.'.length));
+      default:
+        return undefined;
+    }
+  }
+
+  readWhole(whole: Whole): ModelResponse {
+    if (!Array.isArray(whole.output)) throw senseless('no output');
+    return this.#response(whole, 'completed');
+  }
+
+  #open({ output_index, item }: Event): Slot {
+    const slot: Slot = { item, done: false, text: '' };
+    this.#slots.push(slot);
+    if (item.type === 'function_call') slot.call = this.#calls.push(slot) - 1;
+    // llama.cpp sends no index, and its deltas name a call by either id.
+    if (output_index !== undefined) this.#byKey.set(output_index, slot);
+    else for (const id of [item.id, item.call_id]) if (id) this.#byKey.set(id, slot);
+    return slot;
+  }
+
+  #grow({ output_index, item_id, delta }: Event, type: 'text' | 'reasoning' | 'call-delta'): void {
+    if (!delta) return;
+    const slot = this.#byKey.get(output_index ?? item_id);
+    if (slot) slot.text += delta;
+    if (type !== 'call-delta') return this.#emit({ type, delta });
+    if (slot?.call === undefined) return;
+    const { call_id: id = '', name = '' } = slot.item;
+    this.#emit({ type, index: slot.call, id, name, delta });
+  }
+
+  #close(event: Event): void {
+    const { output_index, item } = event;
+    const slot = this.#byKey.get(output_index ?? item.call_id ?? item.id) ?? this.#open(event);
+    slot.item = item;
+    slot.done = true;
+    // A cut call is done too, but with another status.
+    for (let next; (next = this.#calls[this.#announced])?.done; this.#announced++) {
+      if (next.item.status !== 'completed') break;
+      this.#emit({ type: 'call', call: toCall(next.item, this.#origin) });
+    }
+  }
+
+  #response(whole: Whole, ending: string): ModelResponse {
+    const { id, model, usage, error } = whole;
+    const status = ending === 'completed' ? (whole.status ?? ending) : ending;
+    if (status === 'failed') throw reportedError(error ?? 'the server gave no reason.');
+    const items = this.#items(whole.output ?? []);
+    const reason = whole.incomplete_details?.reason;
+    return {
+      id,
+      model,
+      content: items.map((item) => toPart(item, this.#origin)),
+      finish: status === 'completed' ? finishOf(items) : (CUTS.get(reason) ?? 'incomplete'),
+      finishReason: reason ?? status,
+      ...(usage && {
+        usage: {
+          inputTokens: usage.input_tokens ?? 0,
+          cachedInputTokens: usage.input_tokens_details?.cached_tokens ?? 0,
+          outputTokens: usage.output_tokens ?? 0,
+        },
+      }),
+    };
+  }
+
+  /** The last event's list has the last word, unless the server left items out of it. */
+  #items(output: Item[]): Item[] {
+    if (output.length < this.#slots.length) return this.#slots.map(streamed);
+    return output.map((item, index) => {
+      const slot = this.#slots[index];
+      // Reasoning is replayed as its own `done` event had it.
+      return item.type === 'reasoning' && slot?.done && slot.item.id === item.id ? slot.item : item;
+    });
+  }
+}
+
+function streamed({ item, done, call, text }: Slot): Item {
+  if (done) return item;
+  if (call !== undefined) return { ...item, status: 'incomplete', arguments: text };
+  return item.type === 'message' ? { ...item, content: [{ type: 'output_text', text }] } : item;
+}
+
+function finishOf(items: Item[]): ModelResponse['finish'] {
+  if (items.some(isRefusal)) return 'filter';
+  const isCut = ({ type, status }: Item): boolean =>
+    type === 'function_call' && (status ?? 'completed') !== 'completed';
+  return items.some(isCut) ? 'incomplete' : 'complete';
+}
