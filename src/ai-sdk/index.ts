@@ -1,0 +1,2 @@
+export { scheduleTools } from './schedule-tools.ts';
+export type { ScheduleOptions } from './schedule-types.ts';

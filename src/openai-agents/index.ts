@@ -1,0 +1,1 @@
+export { type ScheduleOptions, scheduleTools } from './schedule-tools.ts';

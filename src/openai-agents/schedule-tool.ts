@@ -1,0 +1,119 @@
+import type { FunctionTool, RunContext, ToolInputGuardrailDefinition } from '@openai/agents-core';
+import {
+  getFunctionToolApprovalInput,
+  hasDynamicFunctionToolApprovalPolicy,
+  hasInspectableFunctionToolArguments,
+  prepareFunctionToolInput,
+  setFunctionToolPreparedInput,
+} from '@openai/agents-core/utils/internal';
+import type { HostedTools } from '../calls/hosted-tools.ts';
+
+interface Setup {
+  /** The tool's name in `rules`. */
+  name: string;
+  host: HostedTools;
+  watch: (run: RunContext) => void;
+}
+
+/** A copy of the tool whose calls go through the scheduler. */
+export function scheduleTool(tool: FunctionTool, setup: Setup): FunctionTool {
+  return {
+    ...tool,
+    // Asked before each model request, so it is the first sight of a run.
+    isEnabled: async (run, agent) => {
+      setup.watch(run);
+      return typeof tool.isEnabled === 'function'
+        ? tool.isEnabled(run, agent)
+        : (tool.isEnabled ?? true);
+    },
+    ...(hasDynamicFunctionToolApprovalPolicy(tool) && { needsApproval: policy(tool, setup) }),
+    inputGuardrails: tool.inputGuardrails?.map((guardrail) => guard(guardrail, tool, setup)),
+    invoke: invoker(tool, setup),
+  };
+}
+
+function invoker(tool: FunctionTool, { name, host }: Setup): FunctionTool['invoke'] {
+  return async (run, text, details) => {
+    const id = details?.toolCall?.callId ?? crypto.randomUUID();
+    const order = host.orderOf(run);
+    const prepared = prepareFunctionToolInput(tool, text);
+    const invoke = (signal: AbortSignal | undefined): Promise<unknown> => {
+      const own = copyWith(details ?? {}, { signal });
+      if (prepared) setFunctionToolPreparedInput(own, prepared);
+      return tool.invoke(run, text, own);
+    };
+    if (prepared?.result.success === false) {
+      // The tool reports invalid arguments in its own way, and does not execute.
+      order.withdraw(id, 'its arguments are invalid.');
+      return invoke(details?.signal);
+    }
+
+    const input: unknown = prepared ? prepared.result.value : JSON.parse(text);
+    const signal = details?.signal;
+    const outcome = await order.run({ id, name, context: run.context, input, signal, run: invoke });
+    if (outcome.kind === 'output') return outcome.output;
+    const { error } = outcome;
+    const own = outcome.kind === 'thrown' && (signal?.aborted || !host.rulesOf(name)?.execute);
+    if (own) throw error;
+    // A throw would end the run. Like the SDK, answer in text unless the output has a schema.
+    if (!tool.outputSchema) return outcome.kind === 'failed' ? outcome.error.message : TOOL_FAILED;
+    if (!tool.errorFunction) throw error;
+    return tool.errorFunction(run, error, details);
+  };
+}
+
+/** Like the SDK's default, it keeps the details of a tool's error from the model. */
+const TOOL_FAILED = 'The tool ran and failed.';
+
+/** The runner knows a tool's schema by its `invoke`, so it gives a wrapper's policy plain JSON. */
+function policy(tool: FunctionTool, setup: Setup): FunctionTool['needsApproval'] {
+  return async (run, json, id = '') => {
+    const parsed = prepareFunctionToolInput(tool, JSON.stringify(json))?.result;
+    const input = parsed?.success ? getFunctionToolApprovalInput(parsed.value) : json;
+    if (parsed?.success) describe(run, { id, input: () => parsed.value }, setup);
+    // The SDK asks a person about arguments that a policy cannot inspect.
+    const needed =
+      (parsed?.success && !hasInspectableFunctionToolArguments(input)) ||
+      (await tool.needsApproval(run, input as never, id));
+    if (needed) setup.host.orderOf(run).withdraw(id, 'it waits for approval.');
+    return needed;
+  };
+}
+
+function guard(
+  guardrail: ToolInputGuardrailDefinition,
+  tool: FunctionTool,
+  setup: Setup,
+): ToolInputGuardrailDefinition {
+  const run: ToolInputGuardrailDefinition['run'] = async (data) => {
+    const { callId: id, arguments: text } = data.toolCall;
+    const input = (): unknown => {
+      const parsed = prepareFunctionToolInput(tool, text)?.result;
+      if (parsed?.success === false) throw parsed.error;
+      return parsed ? parsed.value : JSON.parse(text);
+    };
+    describe(data.context, { id, input }, setup);
+    let allowed = false;
+    try {
+      const verdict = await guardrail.run(data);
+      allowed = (verdict.behavior?.type ?? 'allow') === 'allow';
+      return verdict;
+    } finally {
+      if (!allowed) setup.host.orderOf(data.context).withdraw(id, 'a guardrail refused it.');
+    }
+  };
+  return { ...guardrail, run };
+}
+
+/** Adds the arguments to a call's announcement, before a hook that may be slow. */
+function describe(run: RunContext, call: { id: string; input: () => unknown }, setup: Setup): void {
+  const order = setup.host.orderOf(run);
+  if (order.expects(call.id)) order.announce({ ...call, name: setup.name, context: run.context });
+}
+
+/** The runner keeps its own state in properties that a spread would drop. */
+const copyWith = <Value extends object>(value: Value, changes: object): Value =>
+  Object.create(Object.getPrototypeOf(value), {
+    ...Object.getOwnPropertyDescriptors(value),
+    ...Object.getOwnPropertyDescriptors(changes),
+  });

@@ -1,0 +1,70 @@
+import { type FunctionTool, getToolSearchRuntimeToolKey, type Tool } from '@openai/agents-core';
+import { HostedTools } from '../calls/hosted-tools.ts';
+import type { HostedRules, HostOptions } from '../calls/hosted-types.ts';
+import { announcer } from './announcer.ts';
+import { scheduleTool } from './schedule-tool.ts';
+
+interface SdkTool {
+  type: string;
+  name: string;
+}
+
+type RulesOf<Given, Context> = Given extends {
+  needsApproval: (context: never, input: infer Args) => unknown;
+  invoke: (...args: never) => Promise<infer Output>;
+}
+  ? HostedRules<Args, Output, Context>
+  : never;
+
+export type ScheduleOptions<Tools, Context = unknown> = HostOptions<
+  { [Name in keyof Tools]?: RulesOf<Tools[Name], Context> },
+  Context
+>;
+
+/** A list does not carry its tools' names in its type, so the rules annotate their arguments. */
+type ListOptions<Context> = HostOptions<
+  Readonly<Record<string, HostedRules<never, unknown, Context>>>,
+  Context
+>;
+
+/**
+ * Puts OpenAI Agents SDK tools under Volley's keys, limits, timeouts and threads. Calls that
+ * conflict run in the model's order, and the rest overlap. The given tools are not changed.
+ *
+ * Given an object, `rules` goes by its keys and knows each tool's arguments. Given a list, it goes
+ * by the tools' names.
+ *
+ * @example
+ * const tools = scheduleTools({ edit }, { rules: { edit: { writes: ({ path }) => fileKey(path) } } });
+ */
+export function scheduleTools<Tools extends Readonly<Record<string, SdkTool>>, Context = unknown>(
+  tools: Tools,
+  options?: ScheduleOptions<NoInfer<Tools>, Context>,
+): Tools[keyof Tools][];
+export function scheduleTools<Given extends SdkTool, Context = unknown>(
+  tools: readonly Given[],
+  options?: ListOptions<Context>,
+): Given[];
+export function scheduleTools(tools: object, options: ListOptions<never> = {}): Tool[] {
+  if (typeof tools !== 'object' || tools === null) {
+    throw new TypeError('`tools` must be a list or an object of OpenAI Agents SDK tools.');
+  }
+  const entries = Object.entries(tools as Readonly<Record<string, Tool>>).map(
+    ([key, tool]): [string, Tool] => {
+      if (typeof tool?.type !== 'string') throw new TypeError(`\`tools[${key}]\` is not a tool.`);
+      return [Array.isArray(tools) ? (getToolSearchRuntimeToolKey(tool) ?? key) : key, tool];
+    },
+  );
+  const isWrapped = (entry: [string, Tool]): entry is [string, FunctionTool] => {
+    const [name, tool] = entry;
+    // The SDK finds the agent behind `asTool()` by the tool object, which a wrapper would hide.
+    return tool.type === 'function' && (!('on' in tool) || name in (options.rules ?? {}));
+  };
+  const wrapped = entries.filter(isWrapped);
+  const names = wrapped.map(([name]) => name);
+  const host = new HostedTools(names, options);
+  const watch = announcer(host, wrapped);
+  return entries.map((entry) =>
+    isWrapped(entry) ? scheduleTool(entry[1], { name: entry[0], host, watch }) : entry[1],
+  );
+}
