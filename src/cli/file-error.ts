@@ -4,6 +4,7 @@ const CAUSES: Record<string, string> = {
   ENOENT: 'there is no such file or folder. Check the path.',
   EISDIR: 'it is a folder. Name a file.',
   EACCES: 'permission was denied.',
+  ERR_ENCODING_INVALID_ENCODED_DATA: 'it is not UTF-8 text. Save it as UTF-8.',
 };
 
 /** A file system error as one line that names the file. */

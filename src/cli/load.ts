@@ -1,4 +1,5 @@
 import type { Agent } from '../agent/agent.ts';
+import { listOf } from '../agent/handoff.ts';
 import { isRecord } from '../calls/json.ts';
 import { messageOf } from '../calls/result.ts';
 import type { AnyTool } from '../calls/tool-types.ts';
@@ -44,10 +45,7 @@ async function exportsOf(path: string): Promise<Record<string, unknown>> {
 
 function toolsIn(value: unknown): AnyTool[] {
   if (isTool(value)) return [value];
-  if (isAgent(value)) {
-    const { tools = [] } = value.options;
-    return [...(typeof tools === 'function' ? tools() : tools)];
-  }
+  if (isAgent(value)) return [...listOf(value.options.tools)];
   // A list is taken whole, so that a malformed tool in it is reported and not passed over.
   if (Array.isArray(value)) return value.some(isTool) ? (value as AnyTool[]) : [];
   return isRecord(value) ? Object.values(value).filter(isTool) : [];

@@ -1,0 +1,43 @@
+import type { CallOptions, CheckedCall, Decision } from '../calls/options.ts';
+import { oneLine, printableJson } from './terminal/printable.ts';
+import type { Screen } from './terminal/screen.ts';
+
+const YES = /^y(es)?$/i;
+const ALWAYS = /^a(lways)?$/i;
+const NO = /^(no?)?$/i;
+
+/** Asks on a terminal, one call at a time. Elsewhere it refuses. */
+export function approver(screen: Screen): NonNullable<CallOptions['approve']> {
+  const { paint } = screen;
+  const trusted = new Set<string>();
+  const refused = new Set<string>();
+  let queue: Promise<unknown> = Promise.resolve();
+
+  async function ask(call: CheckedCall, signal: AbortSignal): Promise<Decision> {
+    if (signal.aborted) return false;
+    if (trusted.has(call.name)) return true;
+    const name = paint('bold', oneLine(call.name));
+    // Never cut: what is not shown cannot be approved.
+    screen.note(`${paint('yellow', '?')} ${name} ${printableJson(call.arguments, 2)}`);
+    const prompt = `  Run it? ${paint('dim', 'yes, no, always, or say why not [y/N/a]')} `;
+    const answer = (await screen.ask({ prompt, signal }))?.trim() ?? '';
+    if (ALWAYS.test(answer)) trusted.add(call.name);
+    if (YES.test(answer) || ALWAYS.test(answer)) return true;
+    return NO.test(answer) ? false : { approved: false, reason: answer };
+  }
+
+  function refuse({ name }: CheckedCall): Decision {
+    if (!refused.has(name)) {
+      screen.note(`${oneLine(name)} needs approval: run on a terminal, or pass --yes.`);
+    }
+    refused.add(name);
+    return { approved: false, reason: 'there is nobody to ask.' };
+  }
+
+  return (call, { signal }) => {
+    if (!screen.keyboard) return refuse(call);
+    const decision = queue.then(() => ask(call, signal));
+    queue = decision.catch(() => {});
+    return decision;
+  };
+}

@@ -1,0 +1,47 @@
+import { createHash } from 'node:crypto';
+import { readdir, rm } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import { type Store, StoreError } from '../../agent/store.ts';
+import { fileStore } from '../../node/file-store.ts';
+import type { AgentFlags } from '../flags.ts';
+import { modelSpecOf } from '../open-agent.ts';
+import type { Prompt } from './read-prompts.ts';
+
+/** The journals of a batch that has not fully succeeded: one conversation for each prompt. */
+export interface Checkpoint {
+  store: Store;
+  /** The same for a prompt wherever it moves in the file. Ask once for each, in order. */
+  nameOf(prompt: Prompt): string;
+  clear(): Promise<void>;
+  close(): Promise<void>;
+}
+
+const digest = (value: unknown): string =>
+  createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 24);
+
+/** Another file, agent or model is another batch, so that no answer comes from the wrong one. */
+export async function openCheckpoint(file: string, flags: AgentFlags): Promise<Checkpoint> {
+  const paths = [file, flags.agent, flags.mcp].map((path) => path && resolve(path));
+  const folder = join(flags.store, 'batches', digest([paths, modelSpecOf(flags)]));
+  const store = fileStore(folder);
+  // Nothing is written to it: it is held so that two processes cannot run one batch.
+  const lock = await store.open('batch').catch((cause: unknown) => {
+    if (!(cause instanceof StoreError) || cause.code !== 'locked') throw cause;
+    throw new Error('Another process is running this batch. Wait for it to end.', { cause });
+  });
+  const seen = new Map<string, number>();
+  return {
+    store,
+    nameOf: ({ line: _line, ...prompt }) => {
+      const hash = digest(prompt);
+      seen.set(hash, (seen.get(hash) ?? 0) + 1);
+      return `${hash}-${seen.get(hash)}`;
+    },
+    clear: async () => {
+      for (const name of await readdir(folder)) {
+        if (!name.startsWith('batch.')) await rm(join(folder, name), { force: true });
+      }
+    },
+    close: () => lock.close(),
+  };
+}

@@ -1,0 +1,51 @@
+import type { Agent } from '../../agent/agent.ts';
+import type { ModelError } from '../../agent/model.ts';
+import type { SavedRun } from '../../agent/options.ts';
+import { replay } from '../../agent/run-state.ts';
+import { messageOf } from '../../calls/result.ts';
+import { isRunError, outcomeOf, progressOf, summaryOf } from '../report-run.ts';
+import type { Prompt } from './read-prompts.ts';
+
+export interface Answer {
+  /** What is printed. */
+  record: Record<string, unknown>;
+  error?: string;
+  /** It was finished before this process began. */
+  recalled: boolean;
+  /** It failed for want of a server or a key, which is no fault of the prompt. */
+  cutOff: boolean;
+  aborted: boolean;
+}
+
+/** Starts a prompt, or goes on from what is saved of it. Never rejects. */
+export async function runPrompt(agent: Agent, prompt: Prompt, saved: SavedRun): Promise<Answer> {
+  const { line, id } = prompt;
+  const refuse = (code: string, message: string): Answer => ({
+    record: { line, id, status: 'failed', error: { code, message } },
+    error: message,
+    ...{ recalled: false, cutOff: false, aborted: false },
+  });
+  if (prompt.error !== undefined) return refuse('bad_line', prompt.error);
+
+  try {
+    const { input, context } = prompt;
+    const options = context === undefined ? saved : { ...saved, context };
+    const { status } = replay(await saved.store.read(saved.conversation));
+    const outcome = await outcomeOf(
+      status === 'empty' ? agent.run(input, options) : agent.resume(options),
+    );
+    const failure = isRunError(outcome) ? outcome : undefined;
+    const cause = failure?.code === 'model' ? (failure.cause as ModelError).code : undefined;
+    const calls = progressOf(outcome).calls.map(({ name, status }) => ({ name, status }));
+    const asked = typeof input === 'string' ? input : undefined;
+    return {
+      record: { line, id, prompt: asked, ...summaryOf(outcome), calls },
+      error: failure?.message,
+      recalled: status === 'completed',
+      cutOff: cause === 'setup' || cause === 'connection',
+      aborted: failure?.code === 'aborted',
+    };
+  } catch (error) {
+    return refuse('not_started', messageOf(error));
+  }
+}

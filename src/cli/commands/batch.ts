@@ -1,0 +1,74 @@
+import pMap from 'p-map';
+import type { Agent } from '../../agent/agent.ts';
+import { type Checkpoint, openCheckpoint } from '../batch/checkpoint.ts';
+import { Progress } from '../batch/progress.ts';
+import { type Prompt, readPrompts } from '../batch/read-prompts.ts';
+import { runPrompt } from '../batch/run-prompt.ts';
+import type { AgentFlags } from '../flags.ts';
+import { Interrupted, interruptible } from '../interruptible.ts';
+import { Job } from '../job.ts';
+import { openAgent } from '../open-agent.ts';
+import { count } from '../terminal/format.ts';
+import { printableJson } from '../terminal/printable.ts';
+
+type Flags = AgentFlags & { concurrency: number; fresh?: boolean };
+
+/** So many prompts in a row that reach no model mean that the rest will not either. */
+const MOST_CUT_OFF = 10;
+const AGAIN = 'Run the same command again to go on.';
+
+export default async function batch(file: string, flags: Flags): Promise<void> {
+  const prompts = await readPrompts(file);
+  await Job.use(flags, async (job) => {
+    const agent = await openAgent(flags, job);
+    const checkpoint = await openCheckpoint(file, flags);
+    try {
+      if (flags.fresh) await checkpoint.clear();
+      if ((await checkpoint.store.list()).length > 0) {
+        job.screen.note('Going on with an unfinished batch. To start over, pass --fresh.');
+      }
+      await interruptible((signal) => runAll(prompts, { job, agent, checkpoint, flags, signal }));
+      await checkpoint.clear();
+    } finally {
+      await checkpoint.close();
+    }
+  });
+}
+
+interface Setup {
+  job: Job;
+  agent: Agent;
+  checkpoint: Checkpoint;
+  flags: Flags;
+  signal: AbortSignal;
+}
+
+/** Prints each result as it comes, and throws unless every prompt succeeded. */
+async function runAll(prompts: Prompt[], setup: Setup): Promise<void> {
+  const { job, agent, checkpoint, flags, signal } = setup;
+  const options = { ...job.options(), signal, store: checkpoint.store };
+  const progress = new Progress(job.screen, { total: prompts.length, quiet: flags.quiet });
+  let cutOff = 0;
+  let lastError = '';
+
+  const runOne = async (prompt: Prompt): Promise<void> => {
+    if (signal.aborted || cutOff >= MOST_CUT_OFF) return;
+    const conversation = checkpoint.nameOf(prompt);
+    progress.running++;
+    const answer = await runPrompt(agent, prompt, { ...options, conversation });
+    progress.running--;
+    if (answer.aborted) return;
+    if (cutOff < MOST_CUT_OFF) cutOff = answer.cutOff ? cutOff + 1 : 0;
+    if (answer.error) lastError = `Line ${prompt.line}: ${answer.error.replace(/\.?$/, '.')}`;
+    job.screen.answer(printableJson(answer.record));
+    progress.count({ failed: answer.error !== undefined, recalled: answer.recalled });
+  };
+  await pMap(prompts, runOne, { concurrency: flags.concurrency });
+  progress.close();
+
+  const { done, failed } = progress;
+  if (signal.aborted) throw new Interrupted(`Stopped. ${AGAIN}`);
+  if (done < prompts.length) throw new Error(`Gave up on the model. ${lastError} ${AGAIN}`);
+  if (failed > 0)
+    throw new Error(`${failed} of ${count(done, 'prompt')} failed. ${lastError} ${AGAIN}`);
+}

@@ -1,0 +1,66 @@
+import { createInterface } from 'node:readline';
+import type { Message } from '../../agent/messages.ts';
+import { messageOf } from '../../calls/result.ts';
+import type { AgentFlags } from '../flags.ts';
+import { Interrupted } from '../interruptible.ts';
+import { Job } from '../job.ts';
+import { openAgent } from '../open-agent.ts';
+import { type Outcome, outcomeOf, progressOf, reportRun } from '../report-run.ts';
+import { openConversation } from '../saved.ts';
+import { count } from '../terminal/format.ts';
+import { oneLine } from '../terminal/printable.ts';
+import type { Screen } from '../terminal/screen.ts';
+
+export default function chat(flags: AgentFlags & { conversation?: string }): Promise<void> {
+  return Job.use(flags, async (job) => {
+    const { screen } = job;
+    const { keyboard, paint } = screen;
+    let { agent, saved } = await openConversation(await openAgent(flags, job), flags);
+    let history: Message[] = [];
+    let failures = 0;
+    if (keyboard) {
+      const title = oneLine(`${agent.name} on ${agent.options.model.id}`);
+      screen.note(
+        `${paint('bold', title)} ${paint('dim', '· Ctrl-C stops a turn, Ctrl-D leaves')}`,
+      );
+    }
+
+    for await (const content of keyboard ? typedLines(screen) : pipedLines()) {
+      if (content.trim() === '') continue;
+      const input: Message[] = [...(saved ? [] : history), { role: 'user', content }];
+      const began = performance.now();
+      let stoppedBy: unknown;
+      const turn = (): Promise<Outcome> =>
+        job.watch(async (options) => {
+          const run = agent.run(input, { ...options, ...saved });
+          return outcomeOf(run).finally(() => (stoppedBy = options.signal.reason));
+        });
+      const outcome = await (keyboard ? keyboard.guard(turn) : turn());
+      ({ agent, messages: history } = progressOf(outcome));
+      if (stoppedBy && stoppedBy !== 'SIGINT') throw new Interrupted('Stopped.');
+      try {
+        // The chat itself is the way to go on, so no `volley resume` is suggested.
+        const ms = performance.now() - began;
+        reportRun(outcome, { screen, flags: { ...flags, conversation: undefined }, ms });
+      } catch (error) {
+        if (!stoppedBy) failures++;
+        screen.note(paint(stoppedBy ? 'yellow' : 'red', oneLine(messageOf(error))));
+      }
+    }
+    if (failures > 0 && !keyboard) throw new Error(`${count(failures, 'turn')} failed.`);
+  });
+}
+
+async function* typedLines(screen: Screen): AsyncGenerator<string> {
+  const history: string[] = [];
+  for (;;) {
+    screen.note('');
+    const line = await screen.ask({ prompt: screen.paint('cyan', '› '), history });
+    if (line === undefined) return;
+    yield line;
+  }
+}
+
+async function* pipedLines(): AsyncGenerator<string> {
+  for await (const line of createInterface({ input: process.stdin })) yield line.trim();
+}

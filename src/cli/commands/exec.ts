@@ -1,0 +1,44 @@
+import { portableNames } from '../../agent/tool-names.ts';
+import type { CallResult, ToolCall } from '../../calls/result.ts';
+import { runCalls } from '../../calls/run-calls.ts';
+import type { AnyTool } from '../../calls/tool-types.ts';
+import { calculator } from '../calculator.ts';
+import { readCalls } from '../exec/read-calls.ts';
+import type { CallFlags } from '../flags.ts';
+import { Interrupted } from '../interruptible.ts';
+import { Job } from '../job.ts';
+import { loadTools } from '../load.ts';
+import { count } from '../terminal/format.ts';
+import { oneLine, printableJson } from '../terminal/printable.ts';
+
+type Flags = CallFlags & { tools?: string; json?: boolean };
+
+export default async function exec(file: string, flags: Flags): Promise<void> {
+  const calls = await readCalls(file);
+  await Job.use(flags, async (job) => {
+    const fallback = flags.mcp === undefined ? calculator : [];
+    const own = flags.tools === undefined ? fallback : await loadTools(flags.tools);
+    const tools = [...own, ...(await job.connectMcp())()];
+    const { results, aborted } = await job.watch(async (options) => ({
+      results: await runCalls(tools, withOwnNames(calls, tools), { ...job.defaults, ...options }),
+      aborted: options.signal.aborted,
+    }));
+
+    job.screen.answer(flags.json ? printableJson(results, 2) : results.map(lineOf).join('\n'));
+    if (aborted) throw new Interrupted('Stopped.');
+    const failed = results.filter(({ status }) => status !== 'ok').length;
+    if (failed === 0) return;
+    const hint = own === calculator ? ' They ran on the calculator: name yours with --tools.' : '';
+    throw new Error(`${failed} of ${count(results.length, 'call')} did not succeed.${hint}`);
+  });
+}
+
+/** A model knows `math.sum` as `math_sum`, and a saved response has that name. */
+function withOwnNames(calls: ToolCall[], tools: AnyTool[]): ToolCall[] {
+  const portable = portableNames(tools.map(({ name }) => name));
+  const own = new Map(Array.from(portable, ([name, known]) => [known, name]));
+  return calls.map((call) => ({ ...call, name: own.get(call.name) ?? call.name }));
+}
+
+const lineOf = ({ id, name, status, output, error }: CallResult): string =>
+  [oneLine(id), oneLine(name), status, printableJson(error ?? output)].join('\t');

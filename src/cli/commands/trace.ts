@@ -1,0 +1,13 @@
+import { Trace } from '../../trace/index.ts';
+import type { StoreFlags } from '../flags.ts';
+import { readConversation } from '../saved.ts';
+import { Screen } from '../terminal/screen.ts';
+import { checkTracePath, saveTrace } from '../trace-file.ts';
+
+export default function trace(id: string, flags: StoreFlags & { out: string }): Promise<void> {
+  return Screen.use(async (screen) => {
+    await checkTracePath(flags.out);
+    const saved = Trace.fromJournal(await readConversation(id, flags));
+    for (const line of await saveTrace(saved, flags.out)) screen.answer(line);
+  });
+}

@@ -1,0 +1,58 @@
+import type { RunEvent, RunEventBody } from '../../agent/events.ts';
+import { type CallPart, callsOf, type Message } from '../../agent/messages.ts';
+import type { Model } from '../../agent/model.ts';
+import type { ToolResult } from '../../calls/result.ts';
+import type { AnyTool, CallContext } from '../../calls/tool-types.ts';
+import { now } from '../../scheduler/clock.ts';
+import { PROMPT } from './scenario.ts';
+
+export interface Race {
+  model: Model;
+  tools: AnyTool[];
+  signal: AbortSignal;
+  onEvent: (event: RunEvent) => void;
+}
+
+export type Strategy = (tasks: (() => Promise<ToolResult>)[]) => Promise<ToolResult[]>;
+
+const UNDECLARED = { attempt: 1, readOnly: false, claim: { reads: [], writes: [] }, limits: [] };
+
+/**
+ * The loop that people write by hand: wait for the response, then run its calls with `strategy`.
+ * It uses no scheduler, and sends events only so that it can be drawn like Volley's.
+ */
+export async function handLoop(race: Race, strategy: Strategy): Promise<void> {
+  const { model, tools, signal } = race;
+  const emit = (body: RunEventBody): void => race.onEvent({ ...body, runId: 'hand', at: now() });
+  const specs = tools.map(({ name }) => ({
+    name,
+    description: '',
+    parameters: { type: 'object' },
+  }));
+  const messages: Message[] = [{ role: 'user', content: PROMPT }];
+
+  const perform = async ({ id, name, arguments: text }: CallPart): Promise<ToolResult> => {
+    signal.throwIfAborted();
+    emit({ type: 'call-start', id, name, ...UNDECLARED });
+    const tool = tools.find((candidate) => candidate.name === name);
+    const arrivedAt = now();
+    const output = await tool?.execute(JSON.parse(text) as never, { signal } as CallContext);
+    const result = { id, name, output, attempts: 1, arrivedAt, endedAt: now() };
+    emit({ type: 'call-end', id, name, result: { ...result, status: 'ok' } });
+    return { id, name, content: JSON.stringify({ result: output }) };
+  };
+
+  for (let turn = 1; ; turn++) {
+    const { provider, id } = model;
+    emit({ type: 'model-start', turn, attempt: 1, agent: 'demo', provider, model: id, messages });
+    const request = { instructions: undefined, messages, tools: specs, signal };
+    const response = await model.respond(request, (event) => {
+      if (event.type === 'call') emit({ ...event.call, type: 'call' });
+    });
+    emit({ type: 'model-end', turn, response });
+    const calls = callsOf(response.content);
+    if (calls.length === 0) return;
+    const content = await strategy(calls.map((call) => () => perform(call)));
+    messages.push({ role: 'assistant', content: response.content }, { role: 'tool', content });
+  }
+}

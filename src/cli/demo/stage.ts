@@ -1,0 +1,100 @@
+import { now } from '../../scheduler/clock.ts';
+import { formatMs } from '../terminal/format.ts';
+import { type Paint, paintFor } from '../terminal/paint.ts';
+import type { Screen } from '../terminal/screen.ts';
+import { drawTimeline, GLYPHS } from '../view/draw-timeline.ts';
+import { table } from '../view/table.ts';
+import type { Timeline } from '../view/timeline.ts';
+import type { Contender } from './contenders.ts';
+
+export interface Lap {
+  name: string;
+  ms: number;
+  todo: { text: string; kept: boolean }[];
+}
+
+/** About what the first run takes. The axis grows if it takes longer. */
+const EXPECTED_MS = 5500;
+const LABEL_CELLS = 18;
+
+export const keptIn = ({ todo }: Lap): number => todo.filter(({ kept }) => kept).length;
+
+/** Everything that the demo shows. */
+export class Stage {
+  readonly #screen: Screen;
+  readonly #paint: Paint = paintFor(process.stdout);
+  #spanMs = EXPECTED_MS;
+
+  constructor(screen: Screen) {
+    this.#screen = screen;
+  }
+
+  introduce(): void {
+    const paint = this.#paint;
+    const key = [
+      `${paint('magenta', GLYPHS.model.repeat(3))} the model writes`,
+      `${paint('yellow', GLYPHS.waiting.repeat(3))} a call waits`,
+      `${paint('green', GLYPHS.running.repeat(3))} a call runs`,
+    ];
+    this.#say(
+      paint('bold', 'One model response, nine tool calls, run three ways'),
+      'Three slow searches, two CPU jobs on threads, and four edits of one file.',
+      paint('dim', 'The model is scripted and served on loopback, and searches and edits pause on'),
+      paint('dim', 'timers. The OpenAI SDK, the engine, the threads and the file are real.'),
+      '',
+      key.join('   '),
+    );
+  }
+
+  begin({ name, caption }: Contender, timeline: Timeline): void {
+    this.#say('', `${this.#paint('bold', name)} ${this.#paint('dim', caption)}`);
+    const { paint, size } = this.#screen;
+    this.#screen.animate(() => this.#draw(timeline, paint, size.rows - 1));
+  }
+
+  end(lap: Lap, timeline: Timeline): void {
+    this.#screen.animate(undefined);
+    const paint = this.#paint;
+    const lines = lap.todo.map(({ text, kept }) => paint(kept ? 'green' : 'red', text));
+    const lost = lap.todo.length - keptIn(lap);
+    const verdict = lost > 0 ? paint('red', `  ${lost} lost, with no error`) : '';
+    this.#say(...this.#draw(timeline, paint, Infinity), `  todo.md: ${lines.join('  ')}${verdict}`);
+  }
+
+  conclude(laps: Lap[]): void {
+    const paint = this.#paint;
+    const slowest = Math.max(...laps.map(({ ms }) => ms));
+    const cells = Math.max(8, Math.min(30, this.#screen.size.columns - 52));
+    const rows = laps.map((lap) => {
+      const style = keptIn(lap) === lap.todo.length ? 'green' : 'red';
+      return [
+        paint('bold', lap.name),
+        paint(style, GLYPHS.running.repeat(Math.ceil((lap.ms / slowest) * cells))),
+        formatMs(lap.ms),
+        `${((laps[0]?.ms ?? lap.ms) / lap.ms).toFixed(1)}×`,
+        paint(style, `${keptIn(lap)} of ${lap.todo.length} edits kept`),
+      ];
+    });
+    const volley = process.env.npm_lifecycle_event ? 'npx volley' : 'volley';
+    this.#say(
+      '',
+      table(rows),
+      '',
+      `The tools only said what they touch: ${paint('cyan', 'readOnly: true')}, ${paint('cyan', 'writes: fileKey(path)')}.`,
+      'Now with a real model (set OPENAI_API_KEY, or see --help for others):',
+      paint('cyan', `  ${volley} run "Add the square roots of 144, 256, 625 and 900"`),
+    );
+  }
+
+  #draw(timeline: Timeline, paint: Paint, rows: number): string[] {
+    const elapsed = now() - (timeline.startedAt ?? now());
+    if (elapsed > this.#spanMs) this.#spanMs = elapsed + 500;
+    const { columns } = this.#screen.size;
+    const canvas = { columns, rows, paint, now: now(), spanMs: this.#spanMs };
+    return drawTimeline(timeline, { ...canvas, labelCells: LABEL_CELLS });
+  }
+
+  #say(...lines: string[]): void {
+    this.#screen.answer(lines.join('\n'));
+  }
+}

@@ -1,0 +1,55 @@
+import { type Command, Option } from 'commander';
+import { parseCount } from './parse-count.ts';
+import { PROVIDERS } from './providers.ts';
+
+export interface CallFlags {
+  mcp?: string;
+  sequential?: boolean;
+  maxParallel?: number;
+  yes?: boolean;
+  trace?: string;
+  quiet?: boolean;
+}
+
+export interface StoreFlags {
+  store: string;
+}
+
+export interface AgentFlags extends CallFlags, StoreFlags {
+  agent?: string;
+  model?: string;
+  baseUrl?: string;
+  maxTurns?: number;
+}
+
+export const DEFAULT_MODEL = 'openai:gpt-5';
+export const DEFAULT_STORE = '.volley';
+
+export const addCallFlags = (command: Command): Command =>
+  command
+    .option('--mcp <file>', 'add the tools of the MCP servers in a config file')
+    .option('--sequential', 'run one call at a time')
+    .option('--max-parallel <n>', 'the most calls at once in a conversation', parseCount)
+    .option('-y, --yes', 'approve every call that needs approval')
+    .option('--trace <file>', 'write a timeline: .html, or .json for Perfetto')
+    .option('-q, --quiet', 'show no progress');
+
+export const addStoreFlags = (command: Command): Command =>
+  command.addOption(
+    new Option('--store <dir>', 'the folder of saved conversations')
+      .env('VOLLEY_STORE')
+      .default(DEFAULT_STORE),
+  );
+
+export function addAgentFlags(command: Command): Command {
+  const providers = [...PROVIDERS.keys()].join(', ');
+  command
+    .option('-a, --agent <file>', 'a .ts or .js file that exports an Agent (default: a calculator)')
+    .option(
+      '-m, --model <provider:id>',
+      `one of ${providers} (default: the agent's, or VOLLEY_MODEL, or ${DEFAULT_MODEL})`,
+    )
+    .option('--base-url <url>', "the model's server, such as http://localhost:8080/v1")
+    .option('--max-turns <n>', 'the most model requests in a run', parseCount);
+  return addStoreFlags(addCallFlags(command));
+}

@@ -1,0 +1,87 @@
+import type { RunEvent } from '../agent/events.ts';
+import type { CallOptions } from '../calls/options.ts';
+import { sequential } from '../calls/task-runner.ts';
+import type { AnyTool } from '../calls/tool-types.ts';
+import type { McpConnection } from '../mcp/index.ts';
+import { approver } from './approver.ts';
+import type { CallFlags } from './flags.ts';
+import { importOptional } from './import-optional.ts';
+import { interruptible } from './interruptible.ts';
+import { printable } from './terminal/printable.ts';
+import { Screen } from './terminal/screen.ts';
+import { openTrace, type TraceFile } from './trace-file.ts';
+import { openView } from './view/open-view.ts';
+
+export type JobOptions = CallOptions<unknown, RunEvent>;
+
+/** What the commands that run calls share: a screen, approvals, MCP servers and a trace. */
+export class Job {
+  readonly screen: Screen;
+  /** For whatever an agent does not set itself. */
+  readonly defaults: Required<Pick<JobOptions, 'approve' | 'onWarning'>>;
+  readonly #flags: CallFlags;
+  readonly #trace: TraceFile | undefined;
+  #mcp: McpConnection | undefined;
+
+  static use(flags: CallFlags, work: (job: Job) => Promise<void>): Promise<void> {
+    return Screen.use(async (screen) => {
+      const trace = flags.trace === undefined ? undefined : await openTrace(flags.trace);
+      const job = new Job(screen, flags, trace);
+      try {
+        await work(job);
+      } finally {
+        await job.#mcp?.close();
+        // A run that failed is the one most worth a look.
+        for (const line of (await trace?.save()) ?? []) screen.note(line);
+      }
+    });
+  }
+
+  private constructor(screen: Screen, flags: CallFlags, trace: TraceFile | undefined) {
+    this.screen = screen;
+    this.#flags = flags;
+    this.#trace = trace;
+    this.defaults = {
+      approve: flags.yes ? () => true : approver(screen),
+      onWarning: (message) => screen.note(screen.paint('yellow', printable(message))),
+    };
+  }
+
+  /** Starts the servers of `--mcp`. The function gives their tools as they are now. */
+  async connectMcp(): Promise<() => readonly AnyTool[]> {
+    const { mcp: path } = this.#flags;
+    if (path === undefined) return () => [];
+    const { connectMcp, readMcpConfig } = await importOptional(() => import('../mcp/index.ts'), {
+      feature: '--mcp',
+      packages: ['@modelcontextprotocol/client'],
+    });
+    const servers = await readMcpConfig(path);
+    if (Object.keys(servers).length === 0) throw new Error(`${path} has no enabled servers.`);
+    this.screen.animate(() => [this.screen.paint('dim', 'Connecting to MCP servers…')]);
+    this.#mcp = await connectMcp(servers, { onWarning: this.defaults.onWarning });
+    this.screen.animate(undefined);
+    return this.#mcp.tools;
+  }
+
+  /** The options for one run. */
+  options(onEvent?: (event: RunEvent) => void): JobOptions {
+    return {
+      taskRunner: this.#flags.sequential ? sequential : undefined,
+      maxParallelCalls: this.#flags.maxParallel,
+      onEvent: (event) => {
+        onEvent?.(event);
+        this.#trace?.record(event);
+      },
+    };
+  }
+
+  /** Shows one run as it goes, and lets Ctrl-C abort it. */
+  watch<Result>(
+    start: (options: JobOptions & { signal: AbortSignal }) => Promise<Result>,
+  ): Promise<Result> {
+    return interruptible(async (signal) => {
+      const view = await openView(this.screen, this.#flags);
+      return start({ ...this.options(view.record), signal }).finally(view.close);
+    });
+  }
+}

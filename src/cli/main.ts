@@ -1,0 +1,41 @@
+#!/usr/bin/env node
+import { inspect } from 'node:util';
+import { CommanderError } from 'commander';
+import { messageOf } from '../calls/result.ts';
+import { Interrupted } from './interruptible.ts';
+import { createProgram } from './program.ts';
+import { oneLine, printable } from './terminal/printable.ts';
+
+// A reader that leaves early, as `head` does, is no reason for a stack trace.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on('error', (error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EPIPE') throw error;
+  });
+}
+process.on('uncaughtException', (error) => {
+  process.stderr.write(`volley: ${printable(inspect(error))}\n`);
+  process.exit(1);
+});
+process.once('beforeExit', () => {
+  const why = 'A tool or hook waits for a promise that nothing can settle. Give it `timeoutMs`.';
+  process.exit(report(new Error(why)));
+});
+
+try {
+  await createProgram().parseAsync();
+} catch (error) {
+  process.exitCode = report(error);
+}
+// A tools file may hold a pool or a timer open, which must not keep a finished command alive.
+for (const stream of [process.stdout, process.stderr]) {
+  await new Promise((resolve) => stream.write('', resolve));
+}
+process.exit();
+
+/** Prints what went wrong, and returns the exit code. */
+function report(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
+  const text = process.env.VOLLEY_DEBUG ? printable(inspect(error)) : oneLine(messageOf(error));
+  process.stderr.write(`volley: ${text}\n`);
+  return error instanceof Interrupted ? 130 : 1;
+}

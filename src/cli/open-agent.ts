@@ -1,0 +1,57 @@
+import { Agent } from '../agent/agent.ts';
+import { listOf } from '../agent/handoff.ts';
+import type { AgentOptions } from '../agent/options.ts';
+import { calculator } from './calculator.ts';
+import { createModel } from './create-model.ts';
+import { type AgentFlags, DEFAULT_MODEL } from './flags.ts';
+import type { Job } from './job.ts';
+import { loadAgent } from './load.ts';
+
+/** The model that the flags ask for. A file's agent has its own unless `--model` is given. */
+export const modelSpecOf = ({ model, agent }: AgentFlags): string | undefined =>
+  model ?? (agent === undefined ? process.env.VOLLEY_MODEL?.trim() || DEFAULT_MODEL : undefined);
+
+/** The agent that the flags describe, with the tools of `--mcp` beside its own. */
+export async function openAgent(flags: AgentFlags, job: Job): Promise<Agent> {
+  const spec = modelSpecOf(flags);
+  if (spec === undefined && flags.baseUrl !== undefined) {
+    throw new Error(`--base-url cannot move the model of ${flags.agent}. Pass --model too.`);
+  }
+  const model = spec === undefined ? undefined : await createModel(spec, flags.baseUrl);
+  const first =
+    model && flags.agent === undefined
+      ? new Agent({ model, ...(flags.mcp === undefined ? CALCULATOR : { name: 'assistant' }) })
+      : await loadAgent(flags.agent ?? '');
+  const served = flags.mcp === undefined ? undefined : await job.connectMcp();
+
+  return changeTeam(first, ({ options: own }) => ({
+    model: model ?? own.model,
+    maxTurns: flags.maxTurns ?? first.options.maxTurns,
+    approve: own.approve ?? first.options.approve ?? job.defaults.approve,
+    onWarning: own.onWarning ?? first.options.onWarning ?? job.defaults.onWarning,
+    tools: served && own === first.options ? () => [...listOf(own.tools), ...served()] : own.tools,
+  }));
+}
+
+const CALCULATOR = {
+  name: 'calculator',
+  instructions: 'Use the tools for all arithmetic, then give the answer briefly.',
+  tools: calculator,
+};
+
+/** Copies an agent and all that it can hand off to, so that no handoff leads back to an original. */
+function changeTeam(first: Agent, changesFor: (agent: Agent) => Partial<AgentOptions>): Agent {
+  const copies = new WeakMap<Agent, Agent>();
+  const copyOf = (agent: Agent): Agent => {
+    const { handoffs } = agent.options;
+    const copy =
+      copies.get(agent) ??
+      agent.with({
+        ...changesFor(agent),
+        handoffs: handoffs && (() => listOf(handoffs).map(copyOf)),
+      });
+    copies.set(agent, copy);
+    return copy;
+  };
+  return copyOf(first);
+}

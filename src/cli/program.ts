@@ -1,0 +1,88 @@
+import { createRequire } from 'node:module';
+import { Command } from 'commander';
+import { addAgentFlags, addCallFlags, addStoreFlags } from './flags.ts';
+import { addMcpProxyCommand } from './mcp-proxy.ts';
+import { parseCount } from './parse-count.ts';
+import { oneLine } from './terminal/printable.ts';
+
+const EXAMPLES = `
+Examples:
+  volley demo
+  volley run "Add the square roots of 144, 256, 625 and 900"
+  volley run --model ollama:qwen3 --mcp mcp.json "Tidy up my notes"
+  volley exec response.json --tools tools.ts`;
+
+/** Imports a command only when it runs, so that the others and `--help` start quickly. */
+const lazy =
+  <Args extends unknown[]>(load: () => Promise<{ default: (...args: Args) => Promise<void> }>) =>
+  async (...args: Args): Promise<void> =>
+    (await load()).default(...args);
+
+export function createProgram(): Command {
+  const manifest = createRequire(import.meta.url)('volley/package.json') as Record<string, string>;
+  const program = new Command('volley')
+    .description(manifest.description ?? '')
+    .version(manifest.version ?? '')
+    .addHelpText('after', EXAMPLES)
+    .enablePositionalOptions()
+    .exitOverride()
+    .configureOutput({
+      outputError: (text, write) => write(`volley: ${oneLine(text.replace(/^error: /, ''))}\n`),
+    });
+
+  program
+    .command('demo')
+    .description('see it work, with no key: one job, run three ways')
+    .option('--json', 'print only the measurements')
+    .option('--trace <file>', "write a timeline of Volley's run: .html, or .json for Perfetto")
+    .action(lazy(() => import('./commands/demo.ts')));
+
+  addAgentFlags(program.command('run'))
+    .description('give an agent one prompt, and print its answer')
+    .argument('[prompt...]', 'what to ask (default: standard input)')
+    .option('-c, --conversation <id>', 'save the conversation, or go on with a saved one')
+    .option('--json', 'print the whole result')
+    .action(lazy(() => import('./commands/run.ts')));
+
+  addAgentFlags(program.command('chat'))
+    .description('talk with an agent; Ctrl-C stops a turn, Ctrl-D leaves')
+    .option('-c, --conversation <id>', 'save the conversation, or go on with a saved one')
+    .action(lazy(() => import('./commands/chat.ts')));
+
+  addAgentFlags(program.command('batch'))
+    .description('run a file of prompts, and print results as JSON Lines')
+    .argument('<file>', 'a prompt on each line, or JSON Lines; - for standard input')
+    .option('--concurrency <n>', 'conversations at once', parseCount, 4)
+    .option('--fresh', 'start over, and forget what an unfinished batch did')
+    .action(lazy(() => import('./commands/batch.ts')));
+
+  const exec = program
+    .command('exec')
+    .description('run saved calls on your tools, with no model')
+    .argument('<file>', "a provider's response or a list of calls; - for standard input")
+    .option('-t, --tools <file>', 'a .ts or .js file that exports tools (default: a calculator)');
+  addCallFlags(exec)
+    .option('--json', 'print the whole results')
+    .action(lazy(() => import('./commands/exec.ts')));
+
+  addStoreFlags(program.command('conversations'))
+    .description('list saved conversations, or print one')
+    .argument('[id]', 'the conversation to print')
+    .option('--json', 'print JSON')
+    .action(lazy(() => import('./commands/conversations.ts')));
+
+  addAgentFlags(program.command('resume'))
+    .description('finish a saved run that was killed, failed or paused')
+    .argument('<id>', 'the conversation')
+    .option('--json', 'print the whole result')
+    .action(lazy(() => import('./commands/resume.ts')));
+
+  addStoreFlags(program.command('trace'))
+    .description("show where a saved conversation's time went")
+    .argument('<id>', 'the conversation')
+    .option('-o, --out <file>', '.html, or .json for Perfetto', 'trace.html')
+    .action(lazy(() => import('./commands/trace.ts')));
+
+  addMcpProxyCommand(program);
+  return program;
+}

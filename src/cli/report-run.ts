@@ -1,0 +1,65 @@
+import type { RunError, RunProgress, RunResult } from '../agent/run-result.ts';
+import { type AgentFlags, DEFAULT_STORE } from './flags.ts';
+import { Interrupted } from './interruptible.ts';
+import { count, formatMs, shellWord } from './terminal/format.ts';
+import { printable, printableJson } from './terminal/printable.ts';
+import type { Screen } from './terminal/screen.ts';
+
+export type Outcome = RunResult | RunError;
+
+/** By name, since an agent in a .js file may come from another copy of Volley. */
+export const isRunError = (error: unknown): error is RunError =>
+  error instanceof Error && error.name === 'RunError';
+
+/** A run that began has a result to report, however it ended. */
+export const outcomeOf = (run: Promise<RunResult>): Promise<Outcome> =>
+  run.catch((error: unknown) => (isRunError(error) ? error : Promise.reject(error)));
+
+export const progressOf = (outcome: Outcome): RunProgress =>
+  isRunError(outcome) ? (outcome.result as RunProgress) : outcome;
+
+export function summaryOf(outcome: Outcome): Record<string, unknown> {
+  const { text, agent, usage } = progressOf(outcome);
+  if (isRunError(outcome)) {
+    const error = { code: outcome.code, message: outcome.message };
+    return { status: 'failed', error, text, agent: agent.name, usage };
+  }
+  const output = agent.options.output ? outcome.output : undefined;
+  return { status: outcome.status, text, output, agent: agent.name, usage };
+}
+
+/** The command that goes on with a conversation, with the flags that chose its agent. */
+export function resumeCommand(conversation: string, flags: AgentFlags): string {
+  const { agent, model, baseUrl, mcp } = flags;
+  const store = flags.store === DEFAULT_STORE ? undefined : flags.store;
+  const url = baseUrl?.replace(/[^/]*@/, '').replace(/\?.*/, '');
+  const words = Object.entries({ agent, model, 'base-url': url, mcp, store }).flatMap(
+    ([name, value]) => (value === undefined ? [] : [`--${name}`, value]),
+  );
+  return ['volley', 'resume', conversation, ...words].map(shellWord).join(' ');
+}
+
+interface Report {
+  screen: Screen;
+  flags: AgentFlags & { json?: boolean; conversation?: string };
+  ms: number;
+}
+
+/** Prints a run's answer, or throws what the user should do about its failure. */
+export function reportRun(outcome: Outcome, { screen, flags, ms }: Report): void {
+  const { text, calls, messages, usage } = progressOf(outcome);
+  if (flags.json) screen.answer(printableJson({ ...summaryOf(outcome), calls, messages }, 2));
+  if (isRunError(outcome)) throw failure(outcome, flags);
+  if (!flags.json) screen.answer(printable(text).trimEnd());
+  if (!screen.live || flags.quiet) return;
+  const tokens = `${usage.inputTokens} tokens in, ${usage.outputTokens} out`;
+  screen.note(screen.paint('dim', `${formatMs(ms)} · ${count(calls.length, 'call')} · ${tokens}`));
+}
+
+function failure(error: RunError, flags: Report['flags']): Error {
+  const { conversation } = flags;
+  const next = conversation ? ` To go on: ${resumeCommand(conversation, flags)}` : '';
+  if (error.code === 'aborted') return new Interrupted(`Stopped.${next}`);
+  const hint = error.code === 'max_turns' ? ' Allow more with --max-turns.' : '';
+  return new Error(error.message.replace(/\.?$/, '.') + hint + next, { cause: error });
+}

@@ -1,0 +1,43 @@
+import type { Agent } from '../agent/agent.ts';
+import { findAgent } from '../agent/handoff.ts';
+import { replay } from '../agent/run-state.ts';
+import type { JournalEntry, Store } from '../agent/store.ts';
+import { fileStore } from '../node/file-store.ts';
+import type { AgentFlags, StoreFlags } from './flags.ts';
+import { resumeCommand } from './report-run.ts';
+
+/** The entries of a conversation that must exist. */
+export async function readConversation(id: string, { store }: StoreFlags): Promise<JournalEntry[]> {
+  const entries = await fileStore(store).read(id);
+  if (entries.length > 0) return entries;
+  throw new Error(`There is no conversation "${id}" in ${store}. See: volley conversations`);
+}
+
+/** For `--conversation`: the run options that save to it, and the agent that spoke there last. */
+export async function openConversation(
+  first: Agent,
+  flags: AgentFlags & { conversation?: string },
+): Promise<{ agent: Agent; saved?: { store: Store; conversation: string } }> {
+  const { conversation } = flags;
+  if (conversation === undefined) return { agent: first };
+  const store = fileStore(flags.store);
+  // Opened, not read, so that a run that is still going is not taken for one that was killed.
+  const journal = await store.open(conversation);
+  await journal.close();
+  const { status, agent: name } = replay(journal.entries);
+  if (status === 'open' || status === 'paused') {
+    throw new Error(
+      `The last run of "${conversation}" ${status === 'open' ? 'did not finish' : 'is paused'}. ` +
+        `First run: ${resumeCommand(conversation, flags)}`,
+    );
+  }
+  return { agent: agentNamed(first, name) ?? first, saved: { store, conversation } };
+}
+
+export function agentNamed(first: Agent, name: string): Agent | undefined {
+  try {
+    return findAgent(first, name);
+  } catch {
+    return undefined;
+  }
+}

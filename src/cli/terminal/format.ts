@@ -1,0 +1,15 @@
+export function formatMs(ms: number): string {
+  if (ms < 999.5) return `${Math.round(ms)}ms`;
+  if (ms < 59_950) return `${(ms / 1000).toFixed(ms < 9995 ? 2 : 1)}s`;
+  const seconds = Math.round(ms / 1000);
+  const [whole, unit, rest] =
+    seconds < 3600 ? [seconds, 'm', 's'] : [Math.round(seconds / 60), 'h', 'm'];
+  return `${Math.floor(whole / 60)}${unit}${String(whole % 60).padStart(2, '0')}${rest}`;
+}
+
+export const count = (number: number, noun: string): string =>
+  `${number} ${noun}${number === 1 ? '' : 's'}`;
+
+/** A word as it must be typed in a shell, for commands that a message suggests. */
+export const shellWord = (word: string): string =>
+  /^[\w./:@=-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;

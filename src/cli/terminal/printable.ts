@@ -1,0 +1,21 @@
+// oxlint-disable no-control-regex
+const COLOURS = /\x1b\[[\d;]{0,40}m/g;
+/** All that can move the cursor, command a terminal or reorder text, but for tab and line feed. */
+const CONTROLS = /[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g;
+
+const escape = (control: string): string =>
+  `\\u${control.charCodeAt(0).toString(16).padStart(4, '0')}`;
+
+/** Text from a model, a tool or a file, with its control characters spelt out. */
+export const printable = (text: string): string =>
+  text.replaceAll('\r\n', '\n').replace(COLOURS, '').replace(CONTROLS, escape);
+
+/** The same on one line, cut to about `most` characters. */
+export function oneLine(text: string, most = Infinity): string {
+  const kept = text.length > most ? `${text.slice(0, most).replace(/\p{Cs}$/u, '')}…` : text;
+  return printable(kept).replace(/\s+/g, ' ').trim();
+}
+
+/** JSON that is safe to show, and parses to the same value. */
+export const printableJson = (value: unknown, indent?: number): string =>
+  (JSON.stringify(value, null, indent) ?? 'null').replace(CONTROLS, escape);

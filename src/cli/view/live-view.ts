@@ -1,0 +1,44 @@
+import wrapAnsi from 'wrap-ansi';
+import { now } from '../../scheduler/clock.ts';
+import { printable } from '../terminal/printable.ts';
+import type { Screen } from '../terminal/screen.ts';
+import { drawTimeline } from './draw-timeline.ts';
+import type { View } from './open-view.ts';
+import { Timeline } from './timeline.ts';
+
+/** The most lines that a finished run leaves in the scrollback. A trace shows every call. */
+const LINES_KEPT = 100;
+
+/** Bars that grow as the run goes, above the text that is streaming. */
+export function liveView(screen: Screen): View {
+  const timeline = new Timeline();
+  const { paint } = screen;
+  const elapsed = (): number => now() - (timeline.startedAt ?? now());
+
+  screen.animate(() => {
+    const { columns, rows } = screen.size;
+    const text = lastLines(timeline.text, { columns, rows: Math.floor(rows / 2) });
+    // The axis grows in steps, so that finished bars mostly stand still.
+    const spanMs = 1000 * 1.5 ** Math.max(0, Math.ceil(Math.log(elapsed() / 1000) / Math.log(1.5)));
+    const canvas = { columns, rows: rows - text.length - 1, paint, now: now(), spanMs };
+    return [...drawTimeline(timeline, canvas), ...text];
+  });
+
+  return {
+    record: (event) => void timeline.record(event),
+    close: () => {
+      screen.animate(undefined);
+      if (timeline.calls === 0) return;
+      const spanMs = Math.max(elapsed(), 1);
+      const canvas = { ...screen.size, rows: LINES_KEPT, paint, now: now(), spanMs };
+      screen.note(`${drawTimeline(timeline, canvas).join('\n')}\n`);
+    },
+  };
+}
+
+function lastLines(text: string, { columns, rows }: Screen['size']): string[] {
+  const tail = printable(text.slice(-columns * rows).trim()).replaceAll('\t', '  ');
+  if (!tail) return [];
+  const lines = wrapAnsi(tail, columns - 1, { hard: true, trim: false }).split('\n');
+  return ['', ...lines.slice(-rows)];
+}

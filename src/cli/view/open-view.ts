@@ -1,0 +1,15 @@
+import type { RunEvent } from '../../agent/events.ts';
+import type { Screen } from '../terminal/screen.ts';
+
+/** Shows one run on stderr. */
+export interface View {
+  record: (event: RunEvent) => void;
+  close: () => void;
+}
+
+export async function openView(screen: Screen, { quiet }: { quiet?: boolean }): Promise<View> {
+  if (quiet) return { record: () => {}, close: () => {} };
+  return screen.live
+    ? (await import('./live-view.ts')).liveView(screen)
+    : (await import('./plain-view.ts')).plainView(screen);
+}
