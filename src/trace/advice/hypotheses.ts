@@ -1,0 +1,132 @@
+import { hasKeys } from '../../scheduler/key.ts';
+import { Endings } from '../timeline/peers.ts';
+import { flatten, type Span, type WaitPhase, waitsOf } from '../timeline/span.ts';
+import type { Advice } from './advise.ts';
+import type { Change } from './replay.ts';
+
+const BUILT_IN = new Set(['handoff', 'plan', 'wait_for_call', 'cancel_call']);
+
+/** A kind of wait that a change to the program would remove. */
+export interface Hypothesis {
+  kind: Advice['kind'];
+  /** The tool, key or limit to change, if this wait is one of the kind. */
+  subjectOf(span: Span, phase: WaitPhase): string | undefined;
+  rivals(subject: string): NonNullable<Change['rivals']>;
+  /** `sooner` is how much earlier the calls could have started. A gain follows the last words. */
+  explain(found: { subject: string; sooner: string; span: Span }): string;
+}
+
+/** Read-only and without `reads`, so ordered against every write of its run. */
+const readsAll = (span: Span | undefined): boolean =>
+  Boolean(span?.declared?.readOnly && !hasKeys(span.declared.claim));
+
+const keysOf = ({ declared }: Span): string[] =>
+  declared ? [...declared.claim.reads, ...declared.claim.writes] : [];
+
+const mightBeReadOnly = (span: Span): boolean =>
+  !BUILT_IN.has(span.name) &&
+  !span.declared?.readOnly &&
+  !span.declared?.claim.writes.length &&
+  !span.declared?.claim.exclusive &&
+  !span.blocks &&
+  span.status === 'ok' &&
+  waitsOf(span).every(({ wait }) => wait.kind !== 'approval') &&
+  flatten(span.children).every(({ kind, declared }) => kind !== 'call' || declared?.readOnly);
+
+export function hypothesesFor(spans: readonly Span[]): Hypothesis[] {
+  const calls = new Endings(({ kind }) => kind === 'call');
+  const hasRunner = spans.some((span) => waitsOf(span).some(({ wait }) => wait.kind === 'runner'));
+  const hasWriter = spans.some(
+    ({ kind, declared }) => kind === 'call' && declared?.claim.writes.length !== 0,
+  );
+  const limitsOf = (span: Span): number => span.declared?.limits.length ?? Infinity;
+  /** No limit or task runner lies in wait for it, once it is let through sooner. */
+  const isFree = (span: Span): boolean => limitsOf(span) === 0 && !hasRunner;
+
+  return [
+    {
+      kind: 'read-only',
+      subjectOf: (span, { wait }) =>
+        wait.kind === 'response' && mightBeReadOnly(span) ? span.name : undefined,
+      rivals: () => (span) => (isFree(span) && keysOf(span).length === 0 ? undefined : calls),
+      explain: ({ subject, sooner, span }) => {
+        const reads = hasWriter && !span.declared?.claim.reads.length ? ' with `reads: []`' : '';
+        return (
+          `\`${subject}\` would have started ${sooner} sooner as \`readOnly\`${reads}. ` +
+          `If it changes nothing${reads && ' and reads nothing that other calls write'}, that`
+        );
+      },
+    },
+    {
+      kind: 'reads',
+      subjectOf: (span, { wait, cause }) =>
+        wait.kind === 'key' ? [span, cause].find(readsAll)?.name : undefined,
+      rivals: (tool) => {
+        const others = new Endings(({ kind, name }) => kind === 'call' && name !== tool);
+        return (span) => (!isFree(span) ? calls : span.name === tool ? undefined : others);
+      },
+      explain: ({ subject, sooner }) =>
+        `\`${subject}\` declares no \`reads\`, so it takes turns with every write, which held ` +
+        `calls back ${sooner}. If it reads nothing that they write, \`reads: []\``,
+    },
+    {
+      kind: 'key',
+      subjectOf: (span, { wait, cause }) =>
+        wait.kind === 'key' && cause?.runId === span.runId && ![span, cause].some(readsAll)
+          ? wait.key
+          : undefined,
+      rivals: (key) => {
+        const readers = new Endings(readsAll);
+        const hasNoOtherKey = (span: Span): boolean => keysOf(span).every((own) => own === key);
+        return (span) => (isFree(span) && hasNoOtherKey(span) ? readers : calls);
+      },
+      explain: ({ subject, sooner }) =>
+        `Calls queued ${sooner} for the key \`${subject}\`. ` +
+        'If they touch different things, giving each a narrower key',
+    },
+    {
+      kind: 'exclusive',
+      subjectOf: (span, { wait, cause }) =>
+        wait.kind === 'exclusive'
+          ? [cause, span].find((call) => call?.declared?.claim.exclusive)?.name
+          : undefined,
+      rivals: (tool) => {
+        const all = new Endings();
+        const others = new Endings(({ name }) => name !== tool);
+        const barriers = new Endings(
+          ({ kind, name, declared }) =>
+            kind === 'model' || (name !== tool && !!declared?.claim.exclusive),
+        );
+        const isPlain = spans.every((span) => span.name !== tool || keysOf(span).length === 0);
+        return (span) => (!isFree(span) || !isPlain ? all : span.name === tool ? barriers : others);
+      },
+      explain: ({ subject, sooner }) =>
+        `\`${subject}\` is \`exclusive\`, which held calls back ${sooner}. ` +
+        'If these calls did not conflict, declaring keys instead',
+    },
+    {
+      kind: 'limit',
+      subjectOf: (_span, { wait }) => (wait.kind === 'limit' ? wait.limit : undefined),
+      rivals: () => (span) => (limitsOf(span) <= 1 ? undefined : calls),
+      explain: ({ subject, sooner, span }) =>
+        span.kind === 'model'
+          ? `Requests waited ${sooner} for the limit \`${subject}\`. Lifting \`modelLimits\``
+          : `Calls waited ${sooner} for the limit \`${subject}\`. Lifting it`,
+    },
+    {
+      kind: 'approval',
+      subjectOf: (span, { wait }) =>
+        wait.kind === 'approval' && span.status === 'ok' ? span.name : undefined,
+      rivals: () => () => calls,
+      explain: ({ subject, sooner }) =>
+        `\`${subject}\` waited ${sooner} for approval. If these calls are safe, a ` +
+        '`needsApproval` function that lets them through',
+    },
+    {
+      kind: 'task-runner',
+      subjectOf: (_span, { wait }) => (wait.kind === 'runner' ? 'taskRunner' : undefined),
+      rivals: () => (span) => (limitsOf(span) === 0 ? undefined : calls),
+      explain: ({ sooner }) => `The \`taskRunner\` held calls back ${sooner}. Leaving it out`,
+    },
+  ];
+}

@@ -1,0 +1,43 @@
+import { formatMs } from '../page/format-ms.ts';
+import { groupBy } from '../timeline/group-by.ts';
+import { type Span, totalOf } from '../timeline/span.ts';
+import type { Finding } from './advise.ts';
+
+const LEAST_TURNS = 3;
+const LEAST_TURNS_MS = 500;
+
+// What these would save depends on free cores and on the model, so they claim no gain.
+
+export const blockingTools = (spans: readonly Span[]): Finding[] =>
+  groupBy(spans, ({ name, blocks }) => blocks && name).map(([tool, calls]) => {
+    const blocks = calls.flatMap((call) => call.blocks ?? []);
+    const ms = totalOf(blocks);
+    const verb = blocks.every(({ certain }) => certain) ? 'blocked' : 'probably blocked';
+    const message =
+      `\`${tool}\` ${verb} the loop for ${formatMs(ms)}, and nothing else could move meanwhile. ` +
+      'Run it with `inThread`, or await `call.yield()` in its loop.';
+    return { kind: 'blocking', message, ms, savedMs: 0, span: calls[0] };
+  });
+
+/** The longest streak of turns with one call each, which no scheduler can overlap. */
+export function singleCallTurns(spans: readonly Span[]): Finding[] {
+  const callCounts = new Map<Span, number>();
+  for (const { turn } of spans) if (turn) callCounts.set(turn, (callCounts.get(turn) ?? 0) + 1);
+
+  let longest: Span[] = [];
+  for (const run of spans) {
+    let streak: Span[] = [];
+    for (const turn of run.children.filter(({ kind }) => kind === 'model')) {
+      if (callCounts.get(turn) !== 1) streak = [];
+      else if (streak.push(turn) > longest.length) longest = streak;
+    }
+  }
+
+  const [span, ...later] = longest;
+  const ms = totalOf(later);
+  if (!span || longest.length < LEAST_TURNS || ms < LEAST_TURNS_MS) return [];
+  const message =
+    `The model made one call a turn for ${longest.length} turns, and the requests between them ` +
+    `took ${formatMs(ms)}. With \`plans: true\` it can send dependent calls in one turn.`;
+  return [{ kind: 'single-calls', message, ms, savedMs: 0, span }];
+}

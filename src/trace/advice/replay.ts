@@ -1,0 +1,117 @@
+import { Endings, JITTER_MS, peersIn, releasesOf, scopeOf } from '../timeline/peers.ts';
+import { beginOf, flatten, type Span, type WaitPhase, waitsOf } from '../timeline/span.ts';
+
+/** A way in which a run might have gone differently. */
+export interface Change {
+  /** The waits that would not have happened. */
+  drops?(span: Span, phase: WaitPhase): boolean;
+  /** Without them, the peers that might have held the span back instead. */
+  rivals?(span: Span): Endings | undefined;
+  /** The time that the span would have saved after its start. */
+  cuts?(span: Span): number;
+}
+
+/** A moment of the run, and how much sooner it would have come. */
+interface Moment {
+  at: number;
+  lead: number;
+}
+
+/**
+ * Works out how much sooner a run would have ended after a change. The events do not tell every
+ * dependency, so it assumes the worst: whatever had ended before a step began still has to, unless
+ * the change says otherwise. That keeps every key order and concurrency limit, and errs low.
+ */
+export class Replay {
+  readonly #endings = new Endings();
+  /** Limits that once made a call wait for something other than a peer: a clock, or another run. */
+  readonly #outerLimits = new Set<string>();
+
+  constructor(runs: readonly Span[]) {
+    for (const span of flatten(runs)) {
+      for (const phase of waitsOf(span)) {
+        if (phase.wait.kind !== 'limit' || this.#endings.causeOf(span, phase)) continue;
+        this.#outerLimits.add(phase.wait.limit);
+      }
+    }
+  }
+
+  /** The moment of the real run at which the span would have been free to begin. */
+  readyAt(span: Span, change: Change): number {
+    const begin = beginOf(span);
+    const waits = waitsOf(span).filter(({ start }) => start < begin);
+    const kept = waits.filter((phase) => !change.drops?.(span, phase));
+    if (kept.length === waits.length) return begin;
+    const isLater = (other: Span): boolean => other === span || beginOf(other) > begin;
+    const rival = change.rivals?.(span)?.last(scopeOf(span), begin + JITTER_MS, isLater);
+    const ready = Math.max(checkedAt(span), rival?.at ?? 0, ...kept.map(({ end }) => end));
+    return Math.min(begin, ready);
+  }
+
+  /** How much sooner `run` would have ended, had it started `lead` sooner. */
+  gain(run: Span, change: Change, lead = 0): number {
+    /** How much sooner each span would have ended. */
+    const leads = new Map<Span, number>();
+    // The latest end so far: as it was, and as it would have been.
+    let was = run.start;
+    let wouldBe = run.start - lead;
+
+    const begin = (span: Span): void => {
+      const turnLead = (span.turn && leads.get(span.turn)) ?? lead;
+      const anchor = this.#anchorOf(span, change, turnLead);
+      const own = anchor
+        ? Math.max(was, anchor.at) - Math.max(wouldBe, anchor.at - anchor.lead)
+        : was - wouldBe;
+      const sooner = Math.max(0, own) + beginOf(span) - this.readyAt(span, change);
+      const pinned = this.#isPinned(span, change);
+      leads.set(span, pinned ? 0 : this.#endLead(span, change, sooner));
+    };
+    const release = (span: Span, at: number): void => {
+      // A call goes to the background by a timer, however fast its work is.
+      const source = at === span.backgroundAt ? span.turn : span;
+      was = Math.max(was, at);
+      wouldBe = Math.max(wouldBe, at - ((source && leads.get(source)) ?? 0));
+    };
+
+    const steps = peersIn(run).flatMap((span) => {
+      const ready = this.readyAt(span, change);
+      const releases = [...releasesOf(span), span.backgroundAt ?? span.end].map((at) => ({
+        at: Math.max(ready, at - JITTER_MS),
+        act: () => release(span, at),
+      }));
+      return [{ at: ready, act: () => begin(span) }, ...releases];
+    });
+    for (const { act } of steps.sort((a, b) => a.at - b.at)) act();
+    return Math.max(0, was - wouldBe);
+  }
+
+  /** The last moment before a call began that follows its response, whatever its peers do. */
+  #anchorOf(span: Span, change: Change, lead: number): Moment | undefined {
+    if (span.kind !== 'call') return undefined;
+    const approval = waitsOf(span).find(({ wait }) => wait.kind === 'approval');
+    const kept = approval && !change.drops?.(span, approval);
+    return { at: kept ? approval.end : checkedAt(span), lead };
+  }
+
+  /** It waited for something outside its run, which coming sooner would not have hurried. */
+  #isPinned(span: Span, change: Change): boolean {
+    return waitsOf(span).some((phase) => {
+      const { wait } = phase;
+      if (wait.kind === 'approval' || change.drops?.(span, phase)) return false;
+      if (wait.kind === 'limit') return this.#outerLimits.has(wait.limit);
+      return !this.#endings.causeOf(span, phase);
+    });
+  }
+
+  #endLead(span: Span, change: Change, lead: number): number {
+    const cut = change.cuts?.(span) ?? 0;
+    const [first] = span.children;
+    if (!first) return lead + cut;
+    // A sub-agent is all that its call does. Any other tool may have had work of its own to await.
+    if (span.children.length === 1 && first.kind === 'run') return this.gain(first, change, lead);
+    return Math.min(lead, this.gain(span, {}, lead));
+  }
+}
+
+/** When a call's arguments had been checked. */
+const checkedAt = (span: Span): number => span.phases[0]?.end ?? span.start;

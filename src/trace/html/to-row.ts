@@ -1,0 +1,93 @@
+import type { Bar, Row } from '../page/page-data.ts';
+import type { Stretch } from '../timeline/critical-path.ts';
+import { describePhase } from '../timeline/describe-phase.ts';
+import { excerpt } from '../timeline/excerpt.ts';
+import { lengthOf, type Phase, type Span } from '../timeline/span.ts';
+
+const HINT_CHARS = 60;
+/** Less overhead than this would only clutter the details. */
+const LEAST_OVERHEAD_MS = 1;
+
+interface Placement {
+  /** The moment at the left edge. */
+  origin: number;
+  indexOf: (span: Span | undefined) => number;
+  critical: readonly Stretch[];
+}
+
+export function toRow(span: Span, { origin, indexOf, critical }: Placement): Row {
+  const place = (at: number): number => Math.round((at - origin) * 100) / 100;
+  let depth = 0;
+  for (let outer = span.parent; outer; outer = outer.parent) depth++;
+  return {
+    kind: span.kind,
+    name: span.name,
+    hint: hintOf(span).slice(0, HINT_CHARS),
+    depth,
+    parent: indexOf(span.parent),
+    start: place(span.start),
+    end: place(span.end),
+    // A `runCalls` has no event for its end.
+    status: span.status ?? (span.name === 'runCalls' ? 'ok' : 'unfinished'),
+    bars: barsOf(span, indexOf).map((bar) => ({
+      ...bar,
+      start: place(bar.start),
+      end: place(bar.end),
+    })),
+    critical: critical.map(({ start, end }) => [place(start), place(end)]),
+    facts: factsOf(span),
+    content: [...span.content],
+  };
+}
+
+function barsOf(span: Span, indexOf: Placement['indexOf']): Bar[] {
+  const { start, end, backgroundAt, blocks = [] } = span;
+  if (span.kind === 'run') return [{ kind: 'run', label: 'runs', start, end }];
+  const bars = span.phases
+    .filter((phase) => phase.kind !== 'overhead' || lengthOf(phase) >= LEAST_OVERHEAD_MS)
+    .map((phase): Bar => {
+      const cause = phase.kind === 'wait' && phase.cause ? indexOf(phase.cause) : undefined;
+      const label = describePhase(span, phase);
+      return { kind: kindOf(span, phase), label, start: phase.start, end: phase.end, cause };
+    });
+  if (backgroundAt !== undefined) {
+    bars.push({ kind: 'background', label: 'in the background', start: backgroundAt, end });
+  }
+  for (const { certain, ...block } of blocks) {
+    bars.push({ kind: 'blocked', label: `${certain ? '' : 'probably '}blocks the loop`, ...block });
+  }
+  return bars;
+}
+
+function kindOf(span: Span, phase: Phase): Bar['kind'] {
+  if (phase.kind !== 'work')
+    return ({ wait: 'wait', backoff: 'retry', overhead: 'other' } as const)[phase.kind];
+  if (phase.failed) return 'failed';
+  if (span.isPlan) return 'run';
+  return span.kind === 'model' ? 'model' : 'tool';
+}
+
+/** A call's first argument says more than its id. */
+function hintOf({ kind, id, facts, content }: Span): string {
+  if (kind !== 'call') return facts.get('Model')?.replace(/^\S+ /, '') ?? '';
+  const first = /^\s*\{\s*"[^"]*"\s*:\s*(?:"((?:[^"\\]|\\.)+)|([-\d.]+))/.exec(
+    content.get('Arguments') ?? '',
+  );
+  return first?.[1] ?? first?.[2] ?? id;
+}
+
+function factsOf({ kind, facts, runId, start, usage, declared }: Span): Row['facts'] {
+  const all: [string, string | false | undefined][] = [
+    ...facts,
+    ['Run', kind === 'run' && runId],
+    ['Began', kind === 'run' && new Date(start).toISOString()],
+    ['Tokens in', usage && `${usage.inputTokens} (${usage.cachedInputTokens} cached)`],
+    ['Tokens out', usage && String(usage.outputTokens)],
+    ['Read-only', declared && (declared.readOnly ? 'yes' : 'no')],
+    ['Exclusive', declared?.claim.exclusive && 'yes'],
+    ['Reads', declared?.claim.reads.join(', ')],
+    ['Writes', declared?.claim.writes.join(', ')],
+    ['Limits', declared?.limits.join(', ')],
+  ];
+  return all.flatMap(([label, value]) => (value ? [[label, excerpt(value)]] : []));
+}

@@ -1,0 +1,131 @@
+import type { RunEvent, RunEventBody } from '../../agent/events.ts';
+import { type CallPart, callsOf } from '../../agent/messages.ts';
+import type { JournalEntry } from '../../agent/store.ts';
+import type { CallResult } from '../../calls/result.ts';
+import { groupBy } from './group-by.ts';
+import { UNKNOWN_CLAIM } from './span.ts';
+
+/** A journal does not mark a restart after a crash. A silence this long is taken for one. */
+const RESTART_MS = 60_000;
+const FIRST_ATTEMPT = { attempt: 1, readOnly: false, claim: UNKNOWN_CLAIM, limits: [] };
+const NO_USAGE = { inputTokens: 0, cachedInputTokens: 0, outputTokens: 0 };
+
+type Parent = { runId: string; id: string };
+type EntryOf<Type> = Extract<JournalEntry, { type: Type }>;
+type Timed = RunEventBody & { at: number };
+
+/** A call that a response asked for. */
+interface Asked {
+  part: CallPart;
+  /** The end of its response. */
+  at: number;
+  startedAt?: number;
+}
+
+/** The events of a saved conversation, as far as its journal tells them, in order of time. */
+export function journalEvents(entries: readonly JournalEntry[], parent?: Parent): RunEvent[] {
+  const runs: { head: EntryOf<'run'>; rest: JournalEntry[] }[] = [];
+  for (const entry of entries) {
+    if (entry.type === 'run') runs.push({ head: entry, rest: [] });
+    else runs.at(-1)?.rest.push(entry);
+  }
+  return runs
+    .flatMap(({ head, rest }) => [
+      ...withStarts(ownEvents(head.agent, rest).sort(byTime), head, parent),
+      ...nestedEvents(rest, head.runId),
+    ])
+    .sort(byTime);
+}
+
+const byTime = (a: { at: number }, b: { at: number }): number => a.at - b.at;
+
+function nestedEvents(entries: readonly JournalEntry[], runId: string): RunEvent[] {
+  const nested = entries.filter((entry) => entry.type === 'nested');
+  return groupBy(nested, ({ id }) => id).flatMap(([id, group]) =>
+    journalEvents(
+      group.map(({ entry }) => entry),
+      { runId, id },
+    ),
+  );
+}
+
+/** Opens the run, and opens it again wherever it was resumed. */
+function withStarts(events: Timed[], head: EntryOf<'run'>, parent?: Parent): RunEvent[] {
+  const { runId, agent } = head;
+  const start = (at: number): RunEvent => ({ type: 'run-start', agent, parent, runId, at });
+  const all = [start(head.at)];
+  let previous: Timed | undefined;
+  let busy = 0;
+  for (const event of events) {
+    const silent = busy <= 0 && event.at - (previous ?? head).at > RESTART_MS;
+    if (silent || previous?.type === 'run-end') all.push(start(event.at));
+    if (event.type === 'call' || event.type === 'model-start') busy++;
+    if (['call-end', 'call-paused', 'model-end'].includes(event.type)) busy--;
+    all.push({ ...event, runId });
+    previous = event;
+  }
+  return all;
+}
+
+function ownEvents(firstAgent: string, entries: readonly JournalEntry[]): Timed[] {
+  const events: Timed[] = [];
+  const asked = new Map<string, Asked>();
+  const results = new Map<string, CallResult>();
+  const unanswered = new Set<Asked>();
+  const ends: Timed[] = [];
+  let agent = firstAgent;
+  let turn = 0;
+
+  for (const entry of entries) {
+    if (entry.type === 'response') {
+      const { at, startedAt, provider, model, response } = entry;
+      const request = { turn: ++turn, attempt: 1, agent, provider, model, messages: [] };
+      events.push({ type: 'model-start', ...request, at: startedAt });
+      events.push({ type: 'model-end', turn, response, at });
+      for (const part of callsOf(response.content)) {
+        const call = { part, at };
+        asked.set(part.id, call);
+        if (!results.has(part.id)) unanswered.add(call);
+      }
+    } else if (entry.type === 'start') {
+      const call = asked.get(entry.id);
+      if (call) call.startedAt ??= entry.at;
+    } else if (entry.type === 'result') {
+      results.set(entry.result.id, entry.result);
+      unanswered.delete(asked.get(entry.result.id) as Asked);
+    } else if (entry.type === 'messages') {
+      agent = entry.handoff ?? agent;
+    } else if (entry.type === 'end') {
+      for (const call of unanswered) events.push(...unfinished(call, entry.at));
+      unanswered.clear();
+      ends.push({ type: 'run-end', status: entry.status, usage: NO_USAGE, at: entry.at });
+    }
+  }
+
+  const finished = [...results.values()].flatMap((result) =>
+    callEvents(result, asked.get(result.id), asked.get(result.plan ?? result.id)?.at),
+  );
+  return [...events, ...[...unanswered].flatMap((call) => unfinished(call)), ...finished, ...ends];
+}
+
+function unfinished({ part, at, startedAt }: Asked, pausedAt?: number): Timed[] {
+  const call = { id: part.id, name: part.name };
+  const events: Timed[] = [{ type: 'call', ...call, arguments: part.arguments, at }];
+  if (startedAt) events.push({ type: 'call-start', ...call, ...FIRST_ATTEMPT, at: startedAt });
+  if (pausedAt) events.push({ type: 'call-paused', ...call, at: pausedAt });
+  return events;
+}
+
+/** A result names its last wait alone, which is therefore given all of the time before it. */
+function callEvents(result: CallResult, asked?: Asked, responseEnd = 0): Timed[] {
+  const { id, name, plan, arrivedAt, startedAt, endedAt, waitedFor: wait } = result;
+  const events: Timed[] = [
+    { type: 'call', id, name, plan, arguments: asked?.part.arguments, at: arrivedAt },
+  ];
+  // Only a call that may have an effect has a `start` entry, and it had to await its response.
+  const held = asked?.startedAt && wait?.kind !== 'response' && arrivedAt < responseEnd;
+  if (held) events.push({ type: 'call-wait', id, name, wait: { kind: 'response' }, at: arrivedAt });
+  if (wait) events.push({ type: 'call-wait', id, name, wait, at: held ? responseEnd : arrivedAt });
+  if (startedAt) events.push({ type: 'call-start', id, name, ...FIRST_ATTEMPT, at: startedAt });
+  return [...events, { type: 'call-end', id, name, result, at: endedAt }];
+}
