@@ -1,0 +1,51 @@
+import type { Json } from '../calls/json.ts';
+import { CallError } from '../calls/result.ts';
+import { retryAfterOf } from '../calls/retry-after.ts';
+import { type PackedError, packError, unpackError } from '../node/pack-error.ts';
+import type { Grant } from './redis-lease.ts';
+
+/** The data of a job, whose name is that of the tool. */
+export interface CallJob {
+  id: string;
+  runId: string;
+  attempt: number;
+  resumed: boolean;
+  /** Before the schema's transforms, which the worker applies. */
+  arguments: unknown;
+  context?: Json;
+  /** The run has a context, and it was not sent. */
+  contextWithheld: boolean;
+  timeoutMs?: number;
+  /** The lease on its keys, which the worker releases. */
+  grant: Grant;
+  /** The leases of the calls that it is nested in, which the worker only keeps alive. */
+  enclosing: Grant[];
+}
+
+export type CallReply =
+  | { type: 'output'; output: unknown }
+  | { type: 'failure'; error: PackedError }
+  | { type: 'timeout'; ms: number }
+  /** Its lease ran out in the queue, so it was not run. */
+  | { type: 'expired' };
+
+export function failure(thrown: unknown): CallReply {
+  const error = plain(packError(thrown));
+  const retryAfterMs = retryAfterOf(thrown);
+  if ('fields' in error && retryAfterMs !== undefined) error.fields.retryAfterMs = retryAfterMs;
+  return { type: 'failure', error };
+}
+
+/** An HTTP client's error holds its request, keys included, and that must not be stored. */
+function plain(error: PackedError): PackedError {
+  if ('value' in error) return error;
+  const fields = Object.entries(error.fields).filter(([, value]) => typeof value !== 'object');
+  return { ...error, fields: Object.fromEntries(fields), cause: error.cause && plain(error.cause) };
+}
+
+export function thrownBy(packed: PackedError): unknown {
+  const error = unpackError(packed);
+  if (!(error instanceof Error) || error.name !== 'CallError') return error;
+  const { status, message, reason, cause } = error as CallError;
+  return new CallError(status, message, { reason, cause });
+}

@@ -1,0 +1,95 @@
+import type { Message } from '../agent/messages.ts';
+import type { Store } from '../agent/store.ts';
+import type { Decision } from '../calls/options.ts';
+import type { AnyTool } from '../calls/tool-types.ts';
+import { checkTool } from '../calls/tool.ts';
+import { Scheduler } from '../scheduler/scheduler.ts';
+import { type FleetOptions, Hub } from './hub.ts';
+import { RedisLock } from './redis-lock.ts';
+import { redisStore } from './redis-store.ts';
+import { localTool, remoteTool } from './remote-tool.ts';
+import { Router } from './route.ts';
+import type { FleetResult } from './run-job.ts';
+import { type FleetRunOptions, sendRun } from './send-run.ts';
+import { type FleetWorker, serve, type ServeOptions } from './serve.ts';
+
+export interface RemoteOptions<Context = unknown> {
+  /** Chooses the JSON that the worker gets as `call.context`. By default nothing is sent. */
+  context?: (context: Context) => unknown;
+}
+
+export interface FleetResumeOptions extends FleetRunOptions {
+  conversation: string;
+  decisions?: Readonly<Record<string, Decision>>;
+}
+
+/** The processes that share one Redis. It connects when it is first used. */
+export class Fleet {
+  /** Saves conversations in Redis. */
+  readonly store: Store;
+  /** Makes the keys of local tools, and of `scheduler.run`, hold across the fleet. */
+  readonly scheduler: Scheduler;
+  readonly #hub: Hub;
+  readonly #lock: RedisLock;
+  readonly #router = new Router();
+  readonly #workers: Promise<FleetWorker>[] = [];
+
+  constructor(options: FleetOptions) {
+    this.#hub = new Hub(options);
+    this.#lock = new RedisLock(this.#hub);
+    this.store = redisStore(this.#hub);
+    this.scheduler = new Scheduler({ lock: this.#lock });
+  }
+
+  /** The same tools, run by workers. Throws for a limit that a fleet cannot honour. */
+  remote<Tools extends AnyTool<never> | readonly AnyTool<never>[], Context = unknown>(
+    tools: Tools,
+    { context }: RemoteOptions<Context> = {},
+  ): Tools {
+    const mark = (given: AnyTool): AnyTool => {
+      checkTool(given);
+      const tool = localTool(given);
+      return remoteTool({
+        hub: this.#hub,
+        lock: this.#lock,
+        route: this.#router.route(tool),
+        tool,
+        pickContext: context as RemoteOptions['context'],
+      });
+    };
+    const marked: unknown = Array.isArray(tools) ? tools.map(mark) : mark(tools as AnyTool);
+    return marked as Tools;
+  }
+
+  /** Has a worker run the agent of this name. If that worker dies, another resumes the run. */
+  async run(
+    agent: string,
+    input: string | readonly Message[],
+    options: FleetRunOptions = {},
+  ): Promise<FleetResult> {
+    if (typeof input !== 'string' && !Array.isArray(input)) {
+      throw new TypeError('`input` must be a string or a list of messages.');
+    }
+    const { conversation = crypto.randomUUID() } = options;
+    return sendRun(this.#hub, agent, { ...options, conversation, input });
+  }
+
+  /** Has a worker go on with a conversation's last run. One that has ended gives its result. */
+  async resume(agent: string, options: FleetResumeOptions): Promise<FleetResult> {
+    return sendRun(this.#hub, agent, { ...options, input: undefined });
+  }
+
+  /** Makes this process a worker, as `volley worker` does. Resolves once it is taking jobs. */
+  serve(options: ServeOptions): Promise<FleetWorker> {
+    const parts = { hub: this.#hub, router: this.#router, scheduler: this.scheduler };
+    const worker = serve(parts, options);
+    this.#workers.push(worker);
+    return worker;
+  }
+
+  /** Drains this process's workers, and disconnects. */
+  async close(): Promise<void> {
+    await Promise.allSettled(this.#workers.map(async (worker) => (await worker).close()));
+    this.#hub.close();
+  }
+}

@@ -1,0 +1,102 @@
+import { createHash } from 'node:crypto';
+import { Queue } from 'bullmq';
+import { checkMs } from '../scheduler/check.ts';
+import { Link } from './link.ts';
+import { redisUrl } from './redis-url.ts';
+
+export interface FleetOptions {
+  /** `redis://user:password@host:6379/0`, or `rediss://` for TLS. */
+  redis: string;
+  /** Keeps fleets that share a Redis apart. `volley` by default. */
+  prefix?: string;
+  /** How long Redis may be silent before what needs it fails. 5,000 by default. */
+  redisWaitMs?: number;
+  /** How long a job waits while no worker serves it. 30,000 by default. */
+  workerWaitMs?: number;
+}
+
+/** A name of fixed length and plain letters, for text of any kind. */
+export const digest = (...parts: unknown[]): string =>
+  createHash('sha256').update(JSON.stringify(parts)).digest('hex').slice(0, 32);
+
+/** What the parts of a fleet share in one process: connections, queues and the names of keys. */
+export class Hub {
+  readonly link: Link;
+  readonly prefix: string;
+  readonly workerWaitMs: number;
+  /** The same for two hubs of one fleet. */
+  readonly id: string;
+  readonly #subscriber: Link;
+  readonly #listeners = new Map<string, Set<(message: string) => void>>();
+  readonly #queues = new Map<string, Queue>();
+
+  constructor(options: FleetOptions) {
+    const url = redisUrl(options?.redis);
+    const { prefix = 'volley', redisWaitMs = 5000, workerWaitMs = 30_000 } = options;
+    if (typeof prefix !== 'string' || !/^[\w.-]+$/.test(prefix)) {
+      throw new TypeError(
+        `\`prefix\` must be letters, digits, _ . or -, got ${JSON.stringify(prefix)}.`,
+      );
+    }
+    checkMs('redisWaitMs', redisWaitMs === Infinity ? NaN : redisWaitMs, 1);
+    checkMs('workerWaitMs', workerWaitMs);
+    this.prefix = prefix;
+    this.workerWaitMs = workerWaitMs;
+    this.id = digest(url.hostname, url.port || '6379', Number(url.pathname.slice(1)), prefix);
+    this.link = new Link(url, redisWaitMs);
+    this.#subscriber = new Link(url, redisWaitMs);
+    this.#subscriber.client.on('message', (channel: string, message: string) => {
+      for (const listener of this.#listeners.get(channel) ?? []) listener(message);
+    });
+  }
+
+  key(...parts: string[]): string {
+    return [this.prefix, ...parts].join(':');
+  }
+
+  withQueue<Answer>(name: string, use: (queue: Queue) => Promise<Answer>): Promise<Answer> {
+    return this.link.ask((connection) => {
+      let queue = this.#queues.get(name);
+      if (!queue) {
+        queue = new Queue(name, {
+          connection,
+          prefix: this.prefix,
+          // Replies are kept in tickets, so a job is of no use once it has ended.
+          defaultJobOptions: { removeOnComplete: true, removeOnFail: true },
+          streams: { events: { maxLen: 1000 } },
+        });
+        queue.on('error', () => {}); // The link reports them.
+        this.#queues.set(name, queue);
+      }
+      return use(queue);
+    });
+  }
+
+  /** Messages sent during a reconnection are lost, so a listener must poll for what matters. */
+  async listen(channel: string, listener: (message: string) => void): Promise<() => void> {
+    const listeners = this.#listeners.get(channel) ?? new Set();
+    this.#listeners.set(channel, listeners.add(listener));
+    const unlisten = (): void => {
+      if (!listeners.delete(listener) || listeners.size > 0) return;
+      this.#listeners.delete(channel);
+      this.#subscriber.client.unsubscribe(channel).catch(() => {});
+    };
+    try {
+      await this.#subscriber.ask((client) => client.subscribe(channel));
+    } catch (error) {
+      unlisten();
+      throw error;
+    }
+    return unlisten;
+  }
+
+  /** Resolves once listeners have had all that was published before now. */
+  async catchUp(): Promise<void> {
+    await this.#subscriber.ask((client) => client.ping()).catch(() => {});
+  }
+
+  close(): void {
+    this.link.close();
+    this.#subscriber.close();
+  }
+}

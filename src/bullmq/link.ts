@@ -1,0 +1,116 @@
+import { Redis } from 'ioredis';
+import { messageOf } from '../calls/result.ts';
+
+const RECONNECT_MS = 200;
+
+/** Redis did not answer. A command that had been sent may or may not have run. */
+export class Unreachable extends Error {}
+
+interface Question {
+  /** Set until it is sent. */
+  send: (() => void) | undefined;
+  reject(error: Error): void;
+}
+
+/** One connection, on which nothing waits longer than a set time for a silent Redis. */
+export class Link {
+  readonly client: Redis;
+  readonly #url: URL;
+  readonly #patienceMs: number;
+  readonly #open = new Set<Question>();
+  #silence: NodeJS.Timeout | undefined;
+  #lastError: string | undefined;
+  /** While it is set, commands fail at once: a chain of calls waits out one outage, not one each. */
+  #down: Error | undefined;
+
+  constructor(url: URL, patienceMs: number) {
+    this.#url = url;
+    this.#patienceMs = patienceMs;
+    const client = new Redis(url.href, {
+      lazyConnect: true,
+      maxRetriesPerRequest: null,
+      retryStrategy: () => RECONNECT_MS,
+      disconnectTimeout: 0,
+    });
+    this.client = client;
+    client.on('error', (error: Error) => {
+      this.#lastError = this.describe(error);
+      if (/^(WRONGPASS|NOAUTH)/.test(error.message)) this.#fail('refused the login');
+    });
+    client.on('ready', () => {
+      this.#down = this.#lastError = undefined;
+      for (const question of this.#open) question.send?.();
+    });
+    // Work in progress has timers that keep the process alive. An idle fleet must not.
+    client.on('connect', () => client.stream.unref());
+    client.on('reconnecting', () => {
+      (client as unknown as { reconnectTimeout?: NodeJS.Timeout }).reconnectTimeout?.unref();
+    });
+  }
+
+  /** Sends nothing while the connection is down, so what has failed does not run later. */
+  ask<Answer>(command: (client: Redis) => Promise<Answer>): Promise<Answer> {
+    if (this.#down) return Promise.reject(this.#down);
+    return new Promise((resolve, reject) => {
+      const run = async (): Promise<void> => {
+        question.send = undefined;
+        try {
+          resolve(await command(this.client));
+        } catch (error) {
+          reject(this.#down ?? new Error(`Redis at ${this.#url.host}: ${this.describe(error)}`));
+        }
+        this.#answered(question);
+      };
+      const question: Question = { send: () => void run(), reject };
+      this.#open.add(question);
+      this.#silence ??= setTimeout(() => this.#timeOut(), this.#patienceMs);
+      if (this.client.status === 'ready') question.send?.();
+      else if (this.client.status === 'wait') this.client.connect().catch(() => {});
+    });
+  }
+
+  /** Only the words: the errors of ioredis carry the failed command, and that can be the login. */
+  describe(error: unknown): string {
+    const { password, searchParams } = this.#url;
+    const secret = decodeURIComponent(password) || searchParams.get('password');
+    const words = messageOf(error instanceof AggregateError ? error.errors[0] : error);
+    return secret ? words.replaceAll(secret, '***') : words;
+  }
+
+  close(): void {
+    this.client.removeAllListeners('ready').removeAllListeners('error');
+    this.client.on('error', () => {});
+    this.#rejectAll(new Error('The fleet is closed.'));
+    this.client.disconnect();
+  }
+
+  #answered(question: Question): void {
+    if (!this.#open.delete(question)) return;
+    clearTimeout(this.#silence);
+    this.#silence =
+      this.#open.size > 0 ? setTimeout(() => this.#timeOut(), this.#patienceMs) : undefined;
+  }
+
+  #timeOut(): void {
+    const timer = this.#silence;
+    // If it was this process that stalled, the answer is waiting to be read.
+    setImmediate(() => {
+      if (this.#silence !== timer) return;
+      this.#fail(`did not answer for ${this.#patienceMs} ms`);
+      if (this.client.status === 'ready') this.client.disconnect(true);
+    });
+  }
+
+  #fail(what: string): void {
+    const detail = this.#lastError ? ` (${this.#lastError})` : '';
+    this.#rejectAll(new Unreachable(`Redis at ${this.#url.host} ${what}${detail}.`));
+  }
+
+  #rejectAll(error: Error): void {
+    this.#down = error;
+    for (const question of this.#open) question.reject(error);
+    this.#open.clear();
+    clearTimeout(this.#silence);
+    this.#silence = undefined;
+  }
+}

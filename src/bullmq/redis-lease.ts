@@ -1,0 +1,71 @@
+import type { Lease } from '../scheduler/key-lock.ts';
+import type { Hub } from './hub.ts';
+import { type PermitOptions, Permits, type Share } from './permits.ts';
+
+/** A lease as plain JSON, with which another process can renew it. */
+export interface Grant {
+  id: string;
+  shares: Share[];
+}
+
+/** The permits for the keys of one call. The process that runs the call need not have taken them. */
+export class RedisLease implements Lease {
+  readonly hub: Hub;
+  readonly grant: Grant;
+  readonly #lost = new AbortController();
+  readonly #permits: Permits[] = [];
+
+  constructor(hub: Hub, grant: Grant) {
+    this.hub = hub;
+    this.grant = grant;
+  }
+
+  get lost(): AbortSignal {
+    return this.#lost.signal;
+  }
+
+  async take(signal: AbortSignal): Promise<void> {
+    try {
+      for (const share of this.grant.shares) await this.#add(share).acquire(signal);
+      this.lost.throwIfAborted();
+    } catch (error) {
+      await this.release();
+      throw error;
+    }
+  }
+
+  /** Joins in renewing a lease that was taken elsewhere. False if it has run out. */
+  async adopt(): Promise<boolean> {
+    const held = await Promise.all(
+      this.grant.shares.map((share) =>
+        this.#add(share, { acquiredExternally: true })
+          .tryAcquire()
+          .catch(() => false),
+      ),
+    );
+    return held.every(Boolean);
+  }
+
+  /** Stops renewing, and leaves the lease to whoever else does. */
+  letGo(): void {
+    for (const permits of this.#permits) permits.stopRefresh();
+  }
+
+  async release(): Promise<void> {
+    // What cannot be released runs out.
+    await Promise.allSettled(this.#permits.splice(0).map((permits) => permits.release()));
+  }
+
+  #add(share: Share, options?: PermitOptions): Permits {
+    const name = this.hub.key('key', share.name);
+    const onLost = (): void =>
+      this.#lost.abort(new DOMException('The lock on its keys was lost.', 'AbortError'));
+    const permits = new Permits(
+      this.hub.link,
+      { ...share, name },
+      { ...options, identifier: this.grant.id, onLost },
+    );
+    this.#permits.push(permits);
+    return permits;
+  }
+}

@@ -1,0 +1,56 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { currentFrame, liveFrames } from '../scheduler/frame.ts';
+import type { KeyLock } from '../scheduler/key-lock.ts';
+import type { Claim } from '../scheduler/key.ts';
+import type { Hub } from './hub.ts';
+import { RedisLease } from './redis-lease.ts';
+import { sharesFor } from './shares-for.ts';
+
+const MOST_SKEW_MS = 1000;
+
+/** A scheduler asks with the claim of a hold, which is how nested work finds that hold's lease. */
+const leaseOf = new WeakMap<Claim, RedisLease>();
+
+/** On a worker: the leases of the remote call that the current code runs inside. */
+export const adopted = new AsyncLocalStorage<readonly RedisLease[]>();
+
+/** Keys that hold across every process of a fleet. A read is locked as a write is. */
+export class RedisLock implements KeyLock {
+  readonly #hub: Hub;
+  #clockChecked = false;
+
+  constructor(hub: Hub) {
+    this.#hub = hub;
+  }
+
+  /** The leases of all the work that the current code is nested in. */
+  enclosing(): RedisLease[] {
+    const local = liveFrames(currentFrame()).flatMap(({ hold }) => leaseOf.get(hold.claim) ?? []);
+    return [...local, ...(adopted.getStore() ?? [])].filter(({ hub }) => hub.id === this.#hub.id);
+  }
+
+  async acquire(claim: Claim, { signal }: { signal: AbortSignal }): Promise<RedisLease> {
+    const held = this.enclosing().flatMap(({ grant }) => grant.shares);
+    const shares = sharesFor([...claim.reads, ...claim.writes], held);
+    const lease = new RedisLease(this.#hub, { id: crypto.randomUUID(), shares });
+    if (shares.length > 0 && !this.#clockChecked) await this.#checkClock();
+    await lease.take(signal);
+    leaseOf.set(claim, lease);
+    return lease;
+  }
+
+  // The library dates a lease by the clock of its holder, so a fast clock would end others' early.
+  async #checkClock(): Promise<void> {
+    const before = Date.now();
+    const [seconds, micros] = await this.#hub.link.ask((client) => client.time());
+    const there = Number(seconds) * 1000 + Number(micros) / 1000;
+    const skew = Math.round(Math.max(before - there, there - Date.now()));
+    if (skew > MOST_SKEW_MS) {
+      throw new Error(
+        `This machine's clock is ${skew} ms from that of Redis, and keys need it within ` +
+          `${MOST_SKEW_MS} ms.`,
+      );
+    }
+    this.#clockChecked = true;
+  }
+}

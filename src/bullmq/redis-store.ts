@@ -1,0 +1,89 @@
+import { inspect } from 'node:util';
+import { FORMAT_VERSION, type JournalEntry, type Store, StoreError } from '../agent/store.ts';
+import { isEntry, parseLine } from '../node/journal-format.ts';
+import { digest, type Hub } from './hub.ts';
+import { Permits } from './permits.ts';
+import { type JournalKeys, RedisJournal, storeError } from './redis-journal.ts';
+import { BEAT_MS, LEASE_MS } from './timing.ts';
+
+const LONGEST_ID = 1000;
+/** Groups in one read, so that a long conversation holds up neither Redis nor this process. */
+const PAGE = 500;
+
+export function checkConversation(conversation: unknown): void {
+  if (typeof conversation === 'string' && conversation && conversation.length <= LONGEST_ID) return;
+  const got = inspect(conversation, { maxStringLength: 40 });
+  throw new TypeError(
+    `\`conversation\` must be a string of 1 to ${LONGEST_ID} characters, got ${got}.`,
+  );
+}
+
+/** `lockWaitMs` outlasts a lease by default: only then is a writer known to be alive. */
+export function redisStore(hub: Hub, lockWaitMs = LEASE_MS + BEAT_MS): Store {
+  const { link } = hub;
+  const index = hub.key('conversations');
+
+  const keysOf = (conversation: string): JournalKeys => {
+    checkConversation(conversation);
+    const id = /^[\w.-]+$/.test(conversation) ? conversation : `#${digest(conversation)}`;
+    return { groups: hub.key('conversation', id), writer: hub.key('writer', id), index };
+  };
+
+  const load = async (key: string): Promise<{ entries: JournalEntry[]; length: number }> => {
+    const groups: JournalEntry[][] = [];
+    for (let from = 0; groups.length === from; from += PAGE) {
+      const page = await link.ask((client) => client.lrangeBuffer(key, from, from + PAGE - 1));
+      for (const item of page) groups.push(entriesIn(item, `Item ${groups.length} of ${key}`));
+    }
+    return { entries: groups.flat(), length: groups.length };
+  };
+
+  return {
+    async open(conversation) {
+      const keys = keysOf(conversation);
+      const name = `conversation ${JSON.stringify(conversation)}`;
+      const share = { name: keys.writer, count: 1, of: 1 };
+      const lock = new Permits(link, share, { acquireTimeout: lockWaitMs });
+      try {
+        if (!(await lock.tryAcquire())) {
+          throw new StoreError('locked', `Another writer has ${name} open.`);
+        }
+        await link.ask((client) => client.set(keys.writer, lock.identifier));
+        return new RedisJournal({ link, keys, conversation, lock, ...(await load(keys.groups)) });
+      } catch (cause) {
+        await lock.release().catch(() => {});
+        throw storeError(`open ${name}`, cause);
+      }
+    },
+
+    async read(conversation) {
+      const { entries } = await load(keysOf(conversation).groups).catch((cause: unknown) => {
+        throw storeError(`read conversation ${JSON.stringify(conversation)}`, cause);
+      });
+      return entries;
+    },
+
+    async list() {
+      try {
+        const names = await link.ask((client) => client.smembers(index));
+        return names.map((name) => JSON.parse(name) as string).sort();
+      } catch (cause) {
+        throw storeError('list conversations', cause);
+      }
+    },
+  };
+}
+
+function entriesIn(item: Buffer, where: string): JournalEntry[] {
+  const { version, entries } = parseLine(item) ?? {};
+  if (typeof version === 'number' && version > FORMAT_VERSION) {
+    throw new StoreError(
+      'newer_format',
+      `${where} has format version ${version}, and this Volley reads version ${FORMAT_VERSION}. ` +
+        'Upgrade Volley to use it.',
+    );
+  }
+  const whole = Array.isArray(entries) && entries.every((entry) => isEntry(entry));
+  if (whole && version === FORMAT_VERSION) return entries;
+  throw new StoreError('damaged', `${where} is damaged. Nothing was changed: mend or restore it.`);
+}

@@ -1,0 +1,23 @@
+import { withTraits } from '../calls/executor.ts';
+import type { AnyTool, CallContext } from '../calls/tool-types.ts';
+import { type Destination, RemoteCall } from './remote-call.ts';
+
+// A registered symbol, since a tools file may load a second copy of this package.
+const ORIGINAL = Symbol.for('volley.remote');
+
+/** The tool as it was before it was marked remote, so that one file can serve both sides. */
+export const localTool = (tool: AnyTool): AnyTool =>
+  (tool.execute as { [ORIGINAL]?: AnyTool })[ORIGINAL] ?? tool;
+
+export function remoteTool(to: Destination): AnyTool {
+  const execute = async (args: unknown, call: CallContext): Promise<unknown> =>
+    new RemoteCall(to, args, call).run();
+  withTraits(execute, { offLoop: true, resumable: true, locksKeys: true });
+  return {
+    ...to.tool,
+    // The queue holds the limit, and the clock starts when a worker takes the call.
+    limits: undefined,
+    timeoutMs: undefined,
+    execute: Object.assign(execute, { [ORIGINAL]: to.tool }),
+  };
+}

@@ -1,0 +1,58 @@
+import type { Message } from '../agent/messages.ts';
+import type { PendingCall, RunErrorCode, RunProgress } from '../agent/run-result.ts';
+import type { Json } from '../calls/json.ts';
+import type { Decision } from '../calls/options.ts';
+
+/** The data of a job, whose name is that of the agent. With no `input` it is a resume. */
+export interface RunJob {
+  conversation: string;
+  input?: string | readonly Message[];
+  decisions?: Readonly<Record<string, Decision>>;
+  context?: Json;
+  /** Somebody wants its events. */
+  watched: boolean;
+}
+
+/** What a run on a worker has done, as plain JSON. */
+export interface FleetProgress extends Omit<RunProgress, 'agent' | 'settled'> {
+  /** The name of the agent that spoke last. */
+  agent: string;
+  conversation: string;
+}
+
+export type FleetResult = FleetProgress &
+  (
+    | { status: 'completed'; output: unknown; pending?: undefined }
+    | { status: 'paused'; output?: undefined; pending: PendingCall[] }
+  );
+
+export type FleetErrorCode =
+  | RunErrorCode
+  /** Redis or the workers could not be reached. The message says whether the run may go on. */
+  | 'unavailable'
+  /** The worker would not begin it: the conversation must be resumed first, say. */
+  | 'refused';
+
+export type RunReply =
+  | { type: 'result'; result: FleetResult }
+  | { type: 'error'; code: FleetErrorCode; message: string; result?: FleetProgress };
+
+/** A run that was sent to the fleet did not end well. */
+export class FleetError extends Error {
+  override readonly name = 'FleetError';
+  readonly code: FleetErrorCode;
+  readonly conversation: string;
+  /** The work so far, if a worker reported it. */
+  readonly result: FleetProgress | undefined;
+
+  constructor(
+    code: FleetErrorCode,
+    message: string,
+    options: { conversation: string; result?: FleetProgress },
+  ) {
+    super(message);
+    this.code = code;
+    this.conversation = options.conversation;
+    this.result = options.result;
+  }
+}

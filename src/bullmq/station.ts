@@ -1,0 +1,165 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Job, Worker } from 'bullmq';
+import type { Hub } from './hub.ts';
+import { Unreachable } from './link.ts';
+import { pace } from './pace.ts';
+import type { Route } from './route.ts';
+import type { Ticket } from './ticket.ts';
+import { BEAT_MS, LEASE_MS, MISSED_BEATS } from './timing.ts';
+
+/** No rate at all, yet a limiter for `Retry-After` to pause. */
+const UNPACED = { max: 2 ** 40, duration: 1 };
+
+const CANCELLED = 'It was cancelled.';
+
+export interface StationOptions {
+  /** They share a queue, and so a limit. */
+  routes: [Route, ...Route[]];
+  concurrency: number;
+  /** After this many workers have died on one job, it fails. */
+  mostDeaths: number;
+  work: (job: Job, station: Station) => Promise<void>;
+  onFailed: (job: Job, error: Error) => Promise<void>;
+  warn: (error: unknown) => void;
+}
+
+/** A worker's side of one queue. */
+export class Station {
+  readonly hub: Hub;
+  readonly #options: StationOptions;
+  readonly #pace: typeof UNPACED;
+  readonly #running = new Set<{ ticket: Ticket; abort(why: string): void }>();
+  #worker: Worker | undefined;
+  #unlisten: (() => void) | undefined;
+  #presence: NodeJS.Timeout | undefined;
+  #closing = false;
+
+  constructor(hub: Hub, options: StationOptions) {
+    const rate = options.routes[0].limit?.rate;
+    this.hub = hub;
+    this.#options = options;
+    this.#pace = rate && rate.calls !== Infinity ? pace(rate) : UNPACED;
+  }
+
+  async start(): Promise<void> {
+    const { hub } = this;
+    const { routes, concurrency, mostDeaths, work, onFailed, warn } = this.#options;
+    this.#unlisten = await hub.listen(hub.key('stop'), (id) => this.#abort(id, CANCELLED));
+    await this.#setLimits();
+    await this.#announce();
+    this.#presence = setInterval(() => void this.#announce().catch(warn), 2 * BEAT_MS);
+
+    const worker = new Worker(routes[0].queue, (job) => work(job, this), {
+      connection: hub.link.client,
+      prefix: hub.prefix,
+      concurrency,
+      lockDuration: MISSED_BEATS * BEAT_MS,
+      lockRenewTime: BEAT_MS,
+      stalledInterval: BEAT_MS,
+      maxStalledCount: mostDeaths,
+      runRetryDelay: BEAT_MS,
+      // The wake-up for a job is lost if the worker that got it dies, so the others look anyway.
+      drainDelay: 1,
+    });
+    this.#worker = worker;
+    worker.on('error', warn);
+    worker.on('failed', (job, error) => void (job && onFailed(job, error).catch(warn)));
+    worker.on('lockRenewalFailed', (ids) => {
+      if (routes[0].limit?.concurrency === undefined) return;
+      for (const id of ids) this.#abort(id, 'Its slot was lost.');
+    });
+    await worker.waitUntilReady();
+  }
+
+  /** Runs a claimed job, showing that it is alive and passing on a request to stop. */
+  async attend<Result>(
+    ticket: Ticket,
+    work: (controller: AbortController) => Promise<Result>,
+  ): Promise<Result> {
+    const controller = new AbortController();
+    const abort = (why: string): void => controller.abort(new DOMException(why, 'AbortError'));
+    const beat = async (): Promise<void> => {
+      if (await ticket.beat().catch(() => false)) abort(CANCELLED);
+    };
+    const beating = setInterval(() => void beat(), BEAT_MS);
+    const running = { ticket, abort };
+    this.#running.add(running);
+    try {
+      return await work(controller);
+    } finally {
+      clearInterval(beating);
+      this.#running.delete(running);
+    }
+  }
+
+  /** Outlasts an outage, since a reply cannot be made again. Only a drain gives up. */
+  async persist<Answer>(ask: () => Promise<Answer>): Promise<Answer> {
+    for (;;) {
+      try {
+        return await ask();
+      } catch (error) {
+        if (this.#closing || !(error instanceof Unreachable)) throw error;
+        await sleep(BEAT_MS / 2);
+      }
+    }
+  }
+
+  /** Holds back the limit's queue on every worker. A shorter pause would reset its window early. */
+  async pause(ms: number): Promise<void> {
+    const [{ queue: name, limit }] = this.#options.routes;
+    if (!limit) return;
+    await this.hub.withQueue(name, async (queue) => {
+      const left = await queue.getRateLimitTtl();
+      await queue.rateLimit(Math.ceil(Math.max(ms, left)));
+    });
+  }
+
+  /** Takes no more jobs, and waits for those that are running. */
+  async close(): Promise<void> {
+    this.#closing = true;
+    clearInterval(this.#presence);
+    // BullMQ would wait for ever to tell an absent Redis that its jobs have ended.
+    const closed = this.#worker?.close();
+    const done = new AbortController();
+    await Promise.race([closed, this.#stranded(done.signal)]);
+    done.abort();
+    this.#unlisten?.();
+  }
+
+  #abort(id: string, why: string): void {
+    for (const running of this.#running) if (running.ticket.id === id) running.abort(why);
+  }
+
+  async #stranded(signal: AbortSignal): Promise<void> {
+    for (;;) {
+      await sleep(BEAT_MS, undefined, { signal });
+      if (this.#running.size > 0) continue;
+      if (!(await this.hub.link.ask((client) => client.ping()).catch(() => false))) return;
+    }
+  }
+
+  async #announce(): Promise<void> {
+    const { hub } = this;
+    const before = await Promise.all(
+      this.#options.routes.map(({ service }) =>
+        hub.link.ask((client) => client.set(hub.key('served', service), 1, 'PX', LEASE_MS, 'GET')),
+      ),
+    );
+    // A Redis that has forgotten this worker may have forgotten the limits too.
+    if (this.#worker && before.includes(null)) await this.#setLimits();
+  }
+
+  async #setLimits(): Promise<void> {
+    const [{ queue: name, limit }] = this.#options.routes;
+    const concurrency = limit?.concurrency ?? Infinity;
+    const { max, duration } = this.#pace;
+    await this.hub.withQueue(name, (queue) =>
+      Promise.all([
+        concurrency === Infinity
+          ? queue.removeGlobalConcurrency()
+          : queue.setGlobalConcurrency(concurrency),
+        limit ? queue.setGlobalRateLimit(max, duration) : queue.removeGlobalRateLimit(),
+      ]),
+    );
+  }
+}

@@ -1,0 +1,112 @@
+import { deserialize, serialize } from 'node:v8';
+import type { Hub } from './hub.ts';
+import { KEEP_COLLECTED_MS, KEEP_MS } from './timing.ts';
+
+const LARGEST_NOTE = 64 * 2 ** 20;
+
+const OPEN = `
+  redis.call('hsetnx', KEYS[1], 'beats', 0)
+  redis.call('pexpire', KEYS[1], ${KEEP_MS})`;
+// A worker may ask twice, if the first answer was lost. Only a run may pass to another worker.
+const CLAIM = `
+  local beats, worker, stop, reply =
+    unpack(redis.call('hmget', KEYS[1], 'beats', 'worker', 'stop', 'reply'))
+  if not beats or reply or worker == 'none' then return 0 end
+  if ARGV[2] == 'once' and (stop or (worker and worker ~= ARGV[1])) then return 0 end
+  redis.call('hset', KEYS[1], 'worker', ARGV[1])
+  redis.call('publish', KEYS[1], 'started:')
+  return 1`;
+const BEAT = `
+  if redis.call('pexpire', KEYS[1], ${KEEP_MS}) == 0 then return 1 end
+  redis.call('hincrby', KEYS[1], 'beats', 1)
+  return redis.call('hexists', KEYS[1], 'stop')`;
+const STOP = `
+  if redis.call('exists', KEYS[1]) == 0 then return 0 end
+  redis.call('hsetnx', KEYS[1], 'worker', 'none')
+  if redis.call('hget', KEYS[1], 'worker') == 'none' then return 1 end
+  if ARGV[2] == 'running' then
+    redis.call('hset', KEYS[1], 'stop', 1)
+    redis.call('publish', ARGV[1], ARGV[3])
+  end
+  return 0`;
+const REPLY = `
+  if redis.call('exists', KEYS[1]) == 0 then return end
+  if redis.call('hsetnx', KEYS[1], 'reply', ARGV[1]) == 0 then return end
+  redis.call('publish', KEYS[1], 'reply:' .. ARGV[1])`;
+
+export interface TicketState {
+  /** Null if Redis has no such ticket. */
+  beats: string | null;
+  worker: string | null;
+  reply: string | null;
+}
+
+/** Copies a value by the structured clone algorithm, as text. */
+export function encode(value: unknown): string {
+  const bytes = serialize(value);
+  if (bytes.length <= LARGEST_NOTE) return bytes.toString('base64');
+  throw new RangeError(`it has ${bytes.length} bytes, and the limit is 64 MiB`);
+}
+
+export const decode = (text: string): unknown => deserialize(Buffer.from(text, 'base64'));
+
+/**
+ * What became of one job: who took it, whether they are alive, and their reply. BullMQ may deliver
+ * a job twice and drops a result whose lock ran out, so both sides go by this record instead. Its
+ * key is also the channel on which news of it is published.
+ */
+export class Ticket {
+  readonly id: string;
+  readonly key: string;
+  readonly #hub: Hub;
+
+  constructor(hub: Hub, id: string = crypto.randomUUID()) {
+    this.id = id;
+    this.key = hub.key('ticket', id);
+    this.#hub = hub;
+  }
+
+  async open(): Promise<void> {
+    await this.#run(OPEN);
+  }
+
+  async read(): Promise<TicketState> {
+    const [beats = null, worker = null, reply = null] = await this.#hub.link.ask((client) =>
+      client.hmget(this.key, 'beats', 'worker', 'reply'),
+    );
+    return { beats, worker, reply };
+  }
+
+  /** True if no worker had taken it, and now none can. A `running` one is told to stop. */
+  async withdraw(which: 'waiting' | 'running'): Promise<boolean> {
+    return (await this.#run(STOP, this.#hub.key('stop'), which, this.id)) === 1;
+  }
+
+  collected(): void {
+    this.#hub.link.ask((client) => client.pexpire(this.key, KEEP_COLLECTED_MS)).catch(() => {});
+  }
+
+  /** True if this worker is to run it. */
+  async claim(worker: string, times: 'once' | 'again'): Promise<boolean> {
+    return (await this.#run(CLAIM, worker, times)) === 1;
+  }
+
+  /** True if the worker is to stop. */
+  async beat(): Promise<boolean> {
+    return (await this.#run(BEAT)) === 1;
+  }
+
+  /** Reaches whoever is listening now, and is not kept. */
+  tell(note: unknown): void {
+    const message = `note:${encode(note)}`;
+    this.#hub.link.ask((client) => client.publish(this.key, message)).catch(() => {});
+  }
+
+  async reply(encoded: string): Promise<void> {
+    await this.#run(REPLY, encoded);
+  }
+
+  #run(script: string, ...args: string[]): Promise<unknown> {
+    return this.#hub.link.ask((client) => client.eval(script, 1, this.key, ...args));
+  }
+}

@@ -1,0 +1,67 @@
+import { type Command, Option } from 'commander';
+import { importOptional } from './import-optional.ts';
+import { parseCount } from './parse-count.ts';
+import { oneLine } from './terminal/printable.ts';
+
+interface WorkerFlags {
+  tools?: string;
+  agent?: string;
+  redis?: string;
+  prefix?: string;
+  concurrency?: number;
+}
+
+export function addWorkerCommand(program: Command): void {
+  const { outputError } = program.configureOutput();
+  program
+    .command('worker')
+    .description('serve tools or whole runs to a fleet, over Redis')
+    .option('-t, --tools <file>', 'a .ts or .js file that exports the tools to serve')
+    .option('-a, --agent <file>', 'a .ts or .js file that exports the agent whose runs to take')
+    .addOption(new Option('--redis <url>', 'such as redis://127.0.0.1:6379').env('REDIS_URL'))
+    .option('--prefix <name>', 'keeps fleets that share a Redis apart (default: volley)')
+    .option('--concurrency <n>', 'jobs at once for each tool or agent (default: 16)', parseCount)
+    // A mistyped flag is quoted back, with whatever follows its equals sign.
+    .configureOutput({
+      outputError: (text, write) => outputError?.(text.replace(/:\/\/.*@/, '://***@'), write),
+    })
+    .action(work);
+}
+
+const say = (message: string): void => void process.stderr.write(`${oneLine(message)}\n`);
+
+async function work(flags: WorkerFlags): Promise<void> {
+  const { redis, prefix, concurrency } = flags;
+  if (!flags.tools && !flags.agent) throw new Error('A worker needs --tools, --agent or both.');
+  if (!redis) throw new Error('A worker needs --redis, or REDIS_URL in its environment.');
+  const { Fleet } = await importOptional(() => import('../bullmq/index.ts'), {
+    feature: 'volley worker',
+    packages: ['bullmq', 'ioredis', 'redis-semaphore'],
+  });
+  const fleet = new Fleet({ redis, prefix });
+  const { loadAgent, loadTools } = await import('./load.ts');
+  const tools = flags.tools ? await loadTools(flags.tools) : [];
+  const agent = flags.agent ? await loadAgent(flags.agent) : undefined;
+
+  const stopped = firstSignal();
+  try {
+    await fleet.serve({ tools, agent, concurrency, onWarning: say });
+    const names = [...(agent ? [`the agent ${agent.name}`] : []), ...tools.map(({ name }) => name)];
+    say(`Serving ${names.join(', ')} on ${new URL(redis).host}.`);
+    await stopped;
+    say('Finishing the jobs in hand. A second signal stops at once.');
+  } finally {
+    await fleet.close();
+  }
+}
+
+/** Stops listening after it, so that the next signal ends the process as it normally would. */
+function firstSignal(): Promise<void> {
+  return new Promise((resolve) => {
+    const stop = (): void => {
+      process.off('SIGTERM', stop).off('SIGINT', stop);
+      resolve();
+    };
+    process.on('SIGTERM', stop).on('SIGINT', stop);
+  });
+}
