@@ -1,0 +1,124 @@
+import { ModelError } from '../agent/model.ts';
+import type { Model, ModelEvent, ModelRequest, ModelResponse, ToolSpec } from '../agent/model.ts';
+import { untilAborted } from '../scheduler/on-abort.ts';
+import { cached } from '../wire/cached.ts';
+import { checkOptions } from '../wire/check-options.ts';
+import { wireOf, type AiSdkModel, type GenerateResult, type StreamPart } from './language-model.ts';
+import { PartReader } from './part-reader.ts';
+import { cutShort, dropped, sendingError, withoutKeys } from './provider-error.ts';
+import { toPrompt } from './to-prompt.ts';
+
+export interface FromAiSdkOptions {
+  /** `false` asks for whole responses, for a server that cannot stream. No call starts early. */
+  stream?: boolean;
+  /** The AI SDK's call options, passed as they are. Its `tools` are added to the agent's. */
+  settings?: {
+    maxOutputTokens?: number;
+    temperature?: number;
+    headers?: Record<string, string>;
+    providerOptions?: Record<string, Record<string, unknown>>;
+    /** Tools that the provider runs, as `{ type: 'provider', id, name, args }`. */
+    tools?: readonly object[];
+  } & Record<string, unknown>;
+}
+
+/** OpenTelemetry's names, where they differ from the start of the AI SDK's. */
+const PROVIDER_NAMES: [RegExp, string][] = [
+  [/^google\.vertex/, 'gcp.vertex_ai'],
+  [/^google/, 'gcp.gemini'],
+  [/^amazon-bedrock/, 'aws.bedrock'],
+  [/^azure/, 'azure.ai.openai'],
+  [/^mistral/, 'mistral_ai'],
+  [/^xai/, 'x_ai'],
+];
+
+/** Any language model of the AI SDK, of specification v3 or v4, as a model for an `Agent`. */
+export function fromAiSdk(model: AiSdkModel, options: FromAiSdkOptions = {}): Model {
+  checkModel(model);
+  checkOptions(model.modelId, options, ['stream', 'settings']);
+  const { stream = true, settings = {} } = options;
+  const toolsFor = cached((specs: readonly ToolSpec[]) => [
+    ...specs.map(({ parameters, ...spec }) => ({
+      type: 'function',
+      ...spec,
+      inputSchema: parameters,
+    })),
+    ...(settings.tools ?? []),
+  ]);
+
+  function callFor(request: ModelRequest): object {
+    const { toolChoice: choice, output } = request;
+    const tools = toolsFor(request.tools);
+    return {
+      ...settings,
+      tools: tools.length > 0 ? tools : undefined,
+      ...(choice && {
+        toolChoice:
+          typeof choice === 'string' ? { type: choice } : { type: 'tool', toolName: choice.name },
+      }),
+      ...(output && { responseFormat: { type: 'json', schema: output } }),
+      prompt: toPrompt(request, model),
+    };
+  }
+
+  return {
+    provider:
+      PROVIDER_NAMES.find(([start]) => start.test(model.provider))?.[1] ??
+      model.provider.replace(/\..*/, ''),
+    id: model.modelId,
+    async respond(request, emit) {
+      const { signal } = request;
+      signal.throwIfAborted();
+      // A signal of its own also stops a response that we give up on.
+      const controller = new AbortController();
+      const reader = new PartReader(wireOf(model), emit);
+      const receive = async (): Promise<ModelResponse> => {
+        const call = { ...callFor(request), abortSignal: controller.signal } as never;
+        if (!stream) return reader.readWhole((await model.doGenerate(call)) as GenerateResult);
+        return readStream((await model.doStream(call)).stream, { reader, emit, signal });
+      };
+      try {
+        return await untilAborted(receive(), signal);
+      } catch (error) {
+        controller.abort();
+        signal.throwIfAborted();
+        throw withoutKeys(
+          error instanceof ModelError ? error : sendingError(error, model.provider),
+        );
+      }
+    },
+  };
+}
+
+async function readStream(
+  stream: ReadableStream<unknown>,
+  options: { reader: PartReader; emit: (event: ModelEvent) => void; signal: AbortSignal },
+): Promise<ModelResponse> {
+  const { reader, emit, signal } = options;
+  const parts = stream.getReader();
+  try {
+    for (;;) {
+      const { done, value } = await parts
+        .read()
+        .catch((error: unknown) => Promise.reject(dropped(error)));
+      signal.throwIfAborted();
+      if (done) throw cutShort();
+      emit({ type: 'alive' });
+      const response = reader.read(value as StreamPart);
+      if (response) return response;
+    }
+  } finally {
+    parts.cancel().catch(() => {});
+  }
+}
+
+function checkModel(model: unknown): void {
+  const version = (model as Partial<AiSdkModel> | null | undefined)?.specificationVersion;
+  const known = version === 'v3' || version === 'v4';
+  if (known && typeof (model as AiSdkModel).doStream === 'function') return;
+  const got = version && !known ? `specification ${String(version)}` : `a ${typeof model}`;
+  throw new TypeError(
+    '`model` must be a language model of AI SDK specification v3 or v4, such as ' +
+      `google('gemini-2.5-flash'), got ${known ? 'another kind of model' : got}.`,
+  );
+}

@@ -1,0 +1,163 @@
+import type { AssistantPart, CallPart, ReasoningPart, TextPart } from '../agent/messages.ts';
+import type { ModelEvent, ModelResponse } from '../agent/model.ts';
+import type { Finish, GenerateResult, Metadata, StreamPart, WholePart } from './language-model.ts';
+import { cutShort, streamError } from './provider-error.ts';
+import { toOpaque } from './to-opaque.ts';
+
+const FINISHES = new Map<string, ModelResponse['finish']>([
+  ['stop', 'complete'],
+  ['tool-calls', 'complete'],
+  ['length', 'length'],
+  ['content-filter', 'filter'],
+]);
+
+interface Call {
+  part: CallPart;
+  index: number;
+  complete: boolean;
+}
+
+/** Builds one response from the parts of an AI SDK stream. */
+export class PartReader {
+  readonly #wire: string;
+  readonly #emit: (event: ModelEvent) => void;
+  readonly #content: AssistantPart[] = [];
+  readonly #calls: Call[] = [];
+  readonly #openCalls = new Map<string, Call>();
+  readonly #openTexts = new Map<string, TextPart | ReasoningPart>();
+  #announced = 0;
+  #head: Pick<ModelResponse, 'id' | 'model'> = {};
+
+  constructor(wire: string, emit: (event: ModelEvent) => void) {
+    this.#wire = wire;
+    this.#emit = emit;
+  }
+
+  /** Returns the response at its last part, and throws the error of an `error` part. */
+  read(part: StreamPart): ModelResponse | undefined {
+    switch (part.type) {
+      case 'error':
+        throw streamError(part.error);
+      case 'finish':
+        return this.#response(part);
+      case 'response-metadata':
+        this.#head = { id: part.id ?? this.#head.id, model: part.modelId ?? this.#head.model };
+        break;
+      case 'text-start':
+      case 'text-delta':
+      case 'text-end':
+      case 'reasoning-start':
+      case 'reasoning-delta':
+      case 'reasoning-end': {
+        const type = part.type.startsWith('text') ? 'text' : 'reasoning';
+        const key = `${type} ${part.id}`;
+        const text = this.#openTexts.get(key) ?? this.#beginText(type);
+        if (part.type.endsWith('end')) this.#openTexts.delete(key);
+        else this.#openTexts.set(key, text);
+        this.#growText(text, part.delta ?? '', part.providerMetadata);
+        break;
+      }
+      case 'tool-input-start':
+        if (!part.providerExecuted) this.#beginCall(part.id, part.toolName);
+        break;
+      case 'tool-input-delta': {
+        const call = this.#openCalls.get(part.id);
+        if (!call) break;
+        call.part.arguments += part.delta;
+        const { id, name } = call.part;
+        this.#emit({ type: 'call-delta', index: call.index, id, name, delta: part.delta });
+        break;
+      }
+      default:
+        this.#add(part);
+        this.#announce();
+    }
+    return undefined;
+  }
+
+  /** Reads a response that was not streamed. */
+  readWhole(result: GenerateResult): ModelResponse {
+    for (const part of result.content) {
+      if (part.type === 'text' || part.type === 'reasoning') {
+        this.#growText(this.#beginText(part.type), part.text, part.providerMetadata);
+      } else this.#add(part as WholePart);
+    }
+    this.#head = { id: result.response?.id, model: result.response?.modelId };
+    return this.#response(result);
+  }
+
+  #beginText(type: 'text' | 'reasoning'): TextPart | ReasoningPart {
+    // Reasoning is marked as ours even with no signature, since some providers want it back.
+    const part = {
+      type,
+      text: '',
+      ...(type === 'reasoning' && { provider: { [this.#wire]: {} } }),
+    };
+    this.#content.push(part);
+    return part;
+  }
+
+  #growText(part: TextPart | ReasoningPart, delta: string, metadata: Metadata | undefined): void {
+    part.text += delta;
+    if (metadata) this.#sign(part, metadata);
+    if (delta) this.#emit({ type: part.type, delta });
+  }
+
+  /** A signature may come with any piece of a part, so pieces add up. */
+  #sign(part: AssistantPart, metadata: Metadata = {}): void {
+    const merged = { ...(part.provider?.[this.#wire] as Metadata | undefined) };
+    for (const [name, data] of Object.entries(metadata))
+      merged[name] = { ...merged[name], ...data };
+    // Providers leave fields `undefined`, and a history is plain JSON.
+    part.provider = { [this.#wire]: JSON.parse(JSON.stringify(merged)) as Metadata };
+  }
+
+  #beginCall(id: string, name: string): Call {
+    const part: CallPart = { type: 'call', id, name, arguments: '' };
+    const call = { part, index: this.#calls.length, complete: false };
+    this.#content.push(part);
+    this.#calls.push(call);
+    this.#openCalls.set(id, call);
+    return call;
+  }
+
+  #add(part: WholePart): void {
+    if (part.type !== 'tool-call' || part.providerExecuted) {
+      const opaque = toOpaque(part);
+      if (opaque) this.#content.push({ type: 'opaque', provider: { [this.#wire]: opaque } });
+      return;
+    }
+    const { toolCallId: id, toolName: name } = part;
+    const call = this.#openCalls.get(id) ?? this.#beginCall(id, name);
+    this.#openCalls.delete(id);
+    call.part.name = name;
+    call.part.arguments = part.input;
+    call.complete = true;
+    this.#sign(call.part, part.providerMetadata);
+  }
+
+  #announce(): void {
+    for (let next; (next = this.#calls[this.#announced])?.complete; this.#announced++) {
+      this.#emit({ type: 'call', call: next.part });
+    }
+  }
+
+  #response({ finishReason: { unified, raw }, usage }: Finish): ModelResponse {
+    const finish = FINISHES.get(unified);
+    // Providers add a `finish` part to any stream that closes. Only the server's word ends one.
+    if (!finish && !raw) throw cutShort();
+    const hidesCutCall = finish === 'complete' && this.#calls.some((call) => !call.complete);
+    const pauses = raw === 'pause_turn' && finish === 'complete';
+    return {
+      ...this.#head,
+      content: this.#content,
+      finish: !finish || hidesCutCall ? 'incomplete' : pauses ? 'pause' : finish,
+      finishReason: raw ?? unified,
+      usage: {
+        inputTokens: usage?.inputTokens?.total ?? 0,
+        cachedInputTokens: usage?.inputTokens?.cacheRead ?? 0,
+        outputTokens: usage?.outputTokens?.total ?? 0,
+      },
+    };
+  }
+}

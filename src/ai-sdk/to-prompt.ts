@@ -1,0 +1,71 @@
+import { partsOf, type AssistantPart, type UserMessage } from '../agent/messages.ts';
+import type { ModelRequest } from '../agent/model.ts';
+import { isRecord } from '../calls/json.ts';
+import type { ToolResult } from '../calls/result.ts';
+import { fitId } from '../wire/fit-id.ts';
+import { inputOf } from '../wire/input-of.ts';
+import { filePart, resultImage } from './images.ts';
+import { wireOf, type AiSdkModel } from './language-model.ts';
+
+type Version = AiSdkModel['specificationVersion'];
+
+/** A longer history only ever adds to the end, which signatures and prompt caches rely on. */
+export function toPrompt({ instructions, messages }: ModelRequest, model: AiSdkModel): object[] {
+  const version = model.specificationVersion;
+  const wire = wireOf(model);
+  // A provider gets its own ids back. Others must suit it, and some take only these.
+  const accepted = /mistral/i.test(model.provider) ? /^[a-z\d]{9}$/i : /^[\w-]{1,40}$/;
+  const ids = new Map<string, string>();
+
+  function assistantParts(part: AssistantPart): object[] {
+    const data = part.provider?.[wire];
+    const own = isRecord(data) ? data : undefined;
+    const options = own && Object.keys(own).length > 0 ? { providerOptions: own } : undefined;
+    if (part.type === 'opaque') return own ? [own] : [];
+    if (part.type === 'call') {
+      const toolCallId = own ? part.id : fitId(part.id, accepted);
+      ids.set(part.id, toolCallId);
+      const input = inputOf(part.arguments);
+      return [{ type: 'tool-call', toolCallId, toolName: part.name, input, ...options }];
+    }
+    // Empty text may still carry a signature.
+    const wanted = (part.type === 'text' || own) && (part.text || options);
+    return wanted ? [{ type: part.type, text: part.text, ...options }] : [];
+  }
+
+  const turns: { role: string; content: object[] }[] = [];
+  for (const message of messages) {
+    const { role } = message;
+    if (role === 'user') {
+      turns.push({ role, content: userParts(message, version) });
+    } else if (role === 'tool') {
+      const content = message.content.map((result) => ({
+        type: 'tool-result',
+        toolCallId: ids.get(result.id) ?? result.id,
+        toolName: result.name,
+        output: outputOf(result, version),
+      }));
+      turns.push({ role, content });
+    } else {
+      const content = partsOf(message).flatMap(assistantParts);
+      const last = turns.at(-1);
+      // Gemini refuses a call that follows another turn of the model.
+      if (last?.role === role) last.content = last.content.concat(content);
+      else if (content.length > 0) turns.push({ role, content });
+    }
+  }
+  return instructions ? [{ role: 'system', content: instructions }, ...turns] : turns;
+}
+
+function userParts({ content }: UserMessage, version: Version): object[] {
+  if (typeof content === 'string') return [{ type: 'text', text: content }];
+  return content.map((part) =>
+    part.type === 'text' ? { type: 'text', text: part.text } : filePart(part, version),
+  );
+}
+
+function outputOf({ content, isError, images }: ToolResult, version: Version): object {
+  if (!images?.length) return { type: isError ? 'error-text' : 'text', value: content };
+  const shown = images.map((image) => resultImage(image, version));
+  return { type: 'content', value: [{ type: 'text', text: content }, ...shown] };
+}

@@ -1,0 +1,64 @@
+import { ModelError } from '../agent/model.ts';
+import { checkClient, endpointOf, hostOf } from '../wire/client.ts';
+import type { Endpoint } from '../wire/errors.ts';
+import { once } from '../wire/once.ts';
+import { loadSdk } from './load-sdk.ts';
+
+/** What we use of an `Anthropic` client. */
+export interface AnthropicClient {
+  baseURL: string;
+  apiKey?: unknown;
+  authToken?: unknown;
+  messages: { create(body: never, options: never): { asResponse(): Promise<Response> } };
+}
+
+export interface ConnectionOptions {
+  /** Default: `ANTHROPIC_API_KEY` or `ANTHROPIC_AUTH_TOKEN`. Another `baseURL` may need none. */
+  apiKey?: string;
+  /** Default: `ANTHROPIC_BASE_URL`, or else Anthropic's own. With or without `/v1`. */
+  baseURL?: string;
+  /** Sent with every request, such as `anthropic-beta`. */
+  headers?: Record<string, string>;
+  /** Your own client, in place of the three options above. Its retries and time-out are not used. */
+  client?: AnthropicClient;
+}
+
+interface Connection {
+  client: AnthropicClient;
+  endpoint: Endpoint;
+}
+
+const KEY_VARIABLE = 'ANTHROPIC_API_KEY';
+const HOST = 'api.anthropic.com';
+
+const env = (name: string): string | undefined =>
+  globalThis.process?.env[name]?.trim() || undefined;
+
+/** A missing key or package fails the first request, so agents can be defined without them. */
+export function connect(options: ConnectionOptions): () => Promise<Connection> {
+  checkClient(options);
+  // Loading takes a while: let it overlap whatever the program does before its first request.
+  if (!options.client) loadSdk().catch(() => {});
+  return once(async () => {
+    const client = options.client ?? (await createClient(options));
+    return { client, endpoint: endpointOf(client, { ...options, keyVariable: KEY_VARIABLE }) };
+  });
+}
+
+async function createClient(options: ConnectionOptions): Promise<AnthropicClient> {
+  const { Anthropic } = await loadSdk();
+  const key = options.apiKey?.trim() ?? env(KEY_VARIABLE) ?? env('ANTHROPIC_AUTH_TOKEN');
+  const baseURL = options.baseURL || env('ANTHROPIC_BASE_URL') || `https://${HOST}`;
+  if (hostOf(baseURL) === HOST && !key) {
+    throw new ModelError('setup', `No API key: set ${KEY_VARIABLE}, or pass \`apiKey\`.`);
+  }
+  return new Anthropic({
+    // The SDK insists on a key, which local servers ignore. It sends either kind as a bearer token.
+    apiKey: key || 'none',
+    // The SDK adds `/v1`, where OpenAI's wants it given.
+    baseURL: baseURL.replace(/\/v1\/?$/, ''),
+    defaultHeaders: options.headers,
+    // A trace has its own span for each request.
+    openTelemetry: false,
+  });
+}

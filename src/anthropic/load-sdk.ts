@@ -1,0 +1,12 @@
+import { ModelError } from '../agent/model.ts';
+import { messageOf } from '../calls/result.ts';
+import { once } from '../wire/once.ts';
+
+const PACKAGE = '@anthropic-ai/sdk';
+
+export const loadSdk = once(() =>
+  import('./sdk.ts').catch((error: unknown) => {
+    if (!messageOf(error).includes(`'${PACKAGE}'`)) throw error;
+    throw new ModelError('setup', `anthropic() needs ${PACKAGE}. Run: npm install ${PACKAGE}`);
+  }),
+);

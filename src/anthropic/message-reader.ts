@@ -1,0 +1,169 @@
+import type {
+  Message,
+  MessageDeltaUsage,
+  RawContentBlockDelta,
+  RawMessageStreamEvent,
+} from '@anthropic-ai/sdk/resources/messages';
+import type { ModelEvent, ModelResponse } from '../agent/model.ts';
+import type { Json } from '../calls/json.ts';
+import { senseless } from '../wire/errors.ts';
+import type { Reader } from '../wire/read-response.ts';
+import { toCall, toPart, type Block } from './parts.ts';
+
+const FINISHES = new Map<string | undefined, ModelResponse['finish']>([
+  ['end_turn', 'complete'],
+  ['tool_use', 'complete'],
+  ['stop_sequence', 'complete'],
+  ['pause_turn', 'pause'],
+  ['max_tokens', 'length'],
+  ['model_context_window_exceeded', 'length'],
+  ['refusal', 'filter'],
+]);
+
+interface Slot {
+  block: Block;
+  json: string;
+  /** For a client call, its number among the response's calls. */
+  call?: number;
+  state: 'open' | 'stopped' | 'cut';
+}
+
+/** Builds one response from raw events. The SDK's own helper repairs cut JSON, so it is not used. */
+export class MessageReader implements Reader<RawMessageStreamEvent, Message> {
+  readonly #emit: (event: ModelEvent) => void;
+  readonly #slots = new Map<number, Slot>();
+  readonly #calls: Slot[] = [];
+  readonly #usage: Record<string, unknown> = {};
+  #announced = 0;
+  #head: Pick<ModelResponse, 'id' | 'model'> = {};
+  #stopReason: string | undefined;
+
+  constructor(emit: (event: ModelEvent) => void) {
+    this.#emit = emit;
+  }
+
+  /** Returns the response at its last event. */
+  read(event: RawMessageStreamEvent): ModelResponse | undefined {
+    if (event.type === 'message_stop') return this.#response();
+    if (event.type === 'content_block_delta') return void this.#grow(event.index, event.delta);
+    if (event.type === 'message_start') this.#begin(event.message);
+    if (event.type === 'content_block_start') {
+      const block = event.content_block as unknown as Block;
+      // A cut call is stopped like any other: only the model going on shows that it was whole.
+      if (block.type !== 'fallback') this.#announce();
+      this.#open(event.index, block);
+    }
+    if (event.type === 'content_block_stop') {
+      this.#slot(event.index).state = 'incomplete' in event && event.incomplete ? 'cut' : 'stopped';
+    }
+    if (event.type === 'message_delta') {
+      this.#count(event.usage);
+      this.#stopReason = event.delta.stop_reason ?? this.#stopReason;
+      if (this.#stopReason === 'tool_use') this.#announce();
+    }
+    return undefined;
+  }
+
+  /** Reads a response that was not streamed. */
+  readWhole(message: Message): ModelResponse {
+    if (!Array.isArray(message.content)) throw senseless('no content');
+    this.#begin(message);
+    for (const [index, block] of message.content.entries()) {
+      this.#open(index, block as unknown as Block).state = 'stopped';
+    }
+    this.#stopReason = message.stop_reason ?? undefined;
+    return this.#response();
+  }
+
+  #begin({ id, model, usage }: Message): void {
+    this.#head = { id, model };
+    this.#count(usage);
+  }
+
+  /** Counts are running totals, and a later event may leave some out. */
+  #count(usage: MessageDeltaUsage | undefined): void {
+    for (const [name, count] of Object.entries(usage ?? {})) {
+      if (count != null) this.#usage[name] = count;
+    }
+  }
+
+  #open(index: number, block: Block): Slot {
+    if (this.#slots.has(index)) throw senseless(`block ${index} twice`);
+    const slot: Slot = { block: { ...block }, json: '', state: 'open' };
+    this.#slots.set(index, slot);
+    if (block.type === 'tool_use') slot.call = this.#calls.push(slot) - 1;
+    const part = toPart(block, '');
+    if ('text' in part && part.text) this.#emit({ type: part.type, delta: part.text });
+    return slot;
+  }
+
+  #slot(index: number): Slot {
+    const slot = this.#slots.get(index);
+    if (!slot) throw senseless(`part of block ${index}, which never began`);
+    return slot;
+  }
+
+  #grow(index: number, delta: RawContentBlockDelta): void {
+    const slot = this.#slot(index);
+    const { block } = slot;
+    const append = (field: string, text: string): string =>
+      (block[field] = (typeof block[field] === 'string' ? block[field] : '') + text);
+    switch (delta.type) {
+      case 'text_delta':
+        append('text', delta.text);
+        return this.#emit({ type: 'text', delta: delta.text });
+      case 'thinking_delta':
+        append('thinking', delta.thinking);
+        return this.#emit({ type: 'reasoning', delta: delta.thinking });
+      case 'signature_delta':
+        append('signature', delta.signature);
+        break;
+      case 'citations_delta':
+        if (!Array.isArray(block.citations)) block.citations = [];
+        block.citations.push(delta.citation as unknown as Json);
+        break;
+      case 'input_json_delta': {
+        slot.json += delta.partial_json;
+        if (slot.call === undefined) break;
+        const { id, name } = toCall(block, slot.json);
+        const piece = delta.partial_json;
+        return this.#emit({ type: 'call-delta', index: slot.call, id, name, delta: piece });
+      }
+    }
+  }
+
+  #announce(): void {
+    for (let next; (next = this.#calls[this.#announced]); this.#announced++) {
+      if (next.state !== 'stopped') return;
+      this.#emit({ type: 'call', call: toCall(next.block, next.json) });
+    }
+  }
+
+  #response(): ModelResponse {
+    const count = (name: string): number => Number(this.#usage[name] ?? 0);
+    const cachedInputTokens = count('cache_read_input_tokens');
+    const finish = FINISHES.get(this.#stopReason) ?? 'incomplete';
+    const endedWell = finish === 'complete' || finish === 'pause';
+    const hidesCutCall = endedWell && this.#calls.some(({ state }) => state !== 'stopped');
+    const slots = [...this.#slots.values()];
+    const kept = endedWell ? slots : withoutLooseEnds(slots);
+    return {
+      ...this.#head,
+      content: kept.map(({ block, json }) => toPart(block, json)),
+      finish: hidesCutCall ? 'incomplete' : finish,
+      finishReason: this.#stopReason,
+      usage: {
+        inputTokens:
+          count('input_tokens') + count('cache_creation_input_tokens') + cachedInputTokens,
+        cachedInputTokens,
+        outputTokens: count('output_tokens'),
+      },
+    };
+  }
+}
+
+/** The API refuses a history in which one of its own tools was begun and has no result. */
+function withoutLooseEnds(slots: readonly Slot[]): Slot[] {
+  const answered = new Set(slots.map(({ block }) => block.tool_use_id));
+  return slots.filter(({ block }) => !block.type.endsWith('_tool_use') || answered.has(block.id));
+}

@@ -1,0 +1,34 @@
+import { ModelError } from '../agent/model.ts';
+import type { Endpoint } from './errors.ts';
+
+interface ClientOptions {
+  apiKey?: string;
+  baseURL?: string;
+  headers?: Record<string, string>;
+  client?: object;
+}
+
+export function checkClient({ client, apiKey, baseURL, headers }: ClientOptions): void {
+  if (!client || (apiKey ?? baseURL ?? headers) === undefined) return;
+  throw new TypeError('With `client`, set `apiKey`, `baseURL` and `headers` on the client.');
+}
+
+export function endpointOf(
+  client: { baseURL: string; apiKey?: unknown; authToken?: unknown },
+  { keyVariable, headers = {} }: ClientOptions & { keyVariable: string },
+): Endpoint {
+  return {
+    baseURL: client.baseURL,
+    keyVariable,
+    // A client's key may be renewed between requests.
+    get secrets() {
+      return [client.apiKey, client.authToken, ...Object.values(headers)];
+    },
+  };
+}
+
+export function hostOf(baseURL: string): string {
+  if (/^https?:\/\//i.test(baseURL) && URL.canParse(baseURL)) return new URL(baseURL).hostname;
+  const shown = JSON.stringify(baseURL.replace(/^.*@|\?.*$/gs, ''));
+  throw new ModelError('setup', `\`baseURL\` must be an http:// or https:// URL, got ${shown}.`);
+}
