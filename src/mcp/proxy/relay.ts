@@ -7,6 +7,7 @@ import { Session } from '../../calls/session.ts';
 import { Toolbox } from '../../calls/toolbox.ts';
 import { deferred } from '../../scheduler/deferred.ts';
 import type { Rulebook } from '../rules/rulebook.ts';
+import { strayRules } from '../rules/stray-rules.ts';
 import { parseLine } from '../stdio/read-lines.ts';
 import { Annotations } from './annotations.ts';
 import { asId, asMessage, cancelLine, failureLine, type Id, type Message } from './messages.ts';
@@ -35,7 +36,7 @@ interface Pending {
 export class Relay {
   readonly #options: RelayOptions;
   readonly #session: Session;
-  readonly #annotations = new Annotations();
+  readonly #annotations: Annotations;
   readonly #pending = new Map<Id, Pending>();
   /** Calls that timed out. The host has our answer, so the server's must not follow. */
   readonly #expired = new Set<Id>();
@@ -44,7 +45,11 @@ export class Relay {
 
   constructor(options: RelayOptions) {
     this.#options = options;
-    this.#session = new Session({ onWarning: options.onWarning });
+    const { rulebook, onWarning } = options;
+    this.#session = new Session({ onWarning });
+    this.#annotations = new Annotations((tools) => {
+      for (const stray of strayRules(rulebook.rules, tools)) onWarning(`the server ${stray}`);
+    });
   }
 
   /** A promise for each call that has no answer yet. */

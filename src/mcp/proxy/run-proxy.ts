@@ -16,10 +16,11 @@ export async function runProxy(launch: Launch, flags: ProxyFlags): Promise<numbe
   const rulebook = new Rulebook('server', await proxyRules(flags));
   const server = new ServerProcess(launch);
   const { stdin, stdout, stderr } = process;
+  const running = (): boolean => (server.child.exitCode ?? server.child.signalCode) === null;
   const relay = new Relay({
     rulebook,
-    toHost: writer(stdout, server.child.stdout),
-    toServer: writer(server.child.stdin, stdin),
+    toHost: writer(stdout, server.child.stdout, running),
+    toServer: writer(server.child.stdin, stdin, running),
     onWarning: (message) => stderr.write(`volley mcp-proxy: ${message}\n`),
   });
 
@@ -45,11 +46,15 @@ export async function runProxy(launch: Launch, flags: ProxyFlags): Promise<numbe
   return code ?? 128 + (signal ? constants.signals[signal] : 0);
 }
 
-/** Stops reading from `source` while `sink` is full, as a plain pipe would. */
-function writer(sink: Writable, source: Readable): (line: Buffer | string) => void {
+/** Stops reading from `source` while `sink` is full, as a plain pipe would. Last words are not held up. */
+function writer(
+  sink: Writable,
+  source: Readable,
+  running: () => boolean,
+): (line: Buffer | string) => void {
   sink.on('drain', () => source.resume()).on('close', () => source.resume());
   return (line) => {
-    if (sink.writable && !sink.write(line)) source.pause();
+    if (sink.writable && !sink.write(line) && running()) source.pause();
   };
 }
 

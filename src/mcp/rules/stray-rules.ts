@@ -1,7 +1,7 @@
 import { KeyTemplate } from './key-template.ts';
 import type { McpRules } from './types.ts';
 
-interface Listed {
+export interface Listed {
   name: string;
   inputSchema?: { properties?: object };
 }
