@@ -9,15 +9,16 @@ interface SdkTool {
   name: string;
 }
 
-type RulesOf<Given, Context> = Given extends {
-  needsApproval: (context: never, input: infer Args) => unknown;
-  invoke: (...args: never) => Promise<infer Output>;
-}
-  ? HostedRules<Args, Output, Context>
+type InputOf<Given> = Given extends { needsApproval: (run: never, input: infer Input) => unknown }
+  ? Input
+  : never;
+
+type OutputOf<Given> = Given extends { invoke: (...args: never) => Promise<infer Output> }
+  ? Output
   : never;
 
 export type ScheduleOptions<Tools, Context = unknown> = HostOptions<
-  { [Name in keyof Tools]?: RulesOf<Tools[Name], Context> },
+  { [Name in keyof Tools]?: HostedRules<InputOf<Tools[Name]>, OutputOf<Tools[Name]>, Context> },
   Context
 >;
 
@@ -45,7 +46,8 @@ export function scheduleTools<Given extends SdkTool, Context = unknown>(
   tools: readonly Given[],
   options?: ListOptions<Context>,
 ): Given[];
-export function scheduleTools(tools: object, options: ListOptions<never> = {}): Tool[] {
+export function scheduleTools(tools: object, given: object = {}): SdkTool[] {
+  const options = given as ListOptions<never>;
   if (typeof tools !== 'object' || tools === null) {
     throw new TypeError('`tools` must be a list or an object of OpenAI Agents SDK tools.');
   }

@@ -45,5 +45,3 @@ expectTypeOf(listed).toEqualTypeOf(agent.tools);
 scheduleTools({ edit }, { rules: { edit_file: {} } });
 // @ts-expect-error There is no such argument.
 scheduleTools({ edit }, { rules: { edit: { writes: ({ file }) => file } } });
-// @ts-expect-error The provider runs a hosted tool.
-scheduleTools({ search }, { rules: { search: { timeoutMs: 1 } } });

@@ -1,0 +1,34 @@
+import pg from 'pg';
+import { expect, test } from 'vitest';
+import { lacks } from '../support/needs.ts';
+import { postgresBin, startPostgres } from './postgres-server.ts';
+import { expectInOrder, runExample } from './run-example.ts';
+
+test.skipIf(lacks('PostgreSQL', postgresBin))(
+  'rows overlap, one row keeps its order, and nothing is left behind',
+  async () => {
+    const url = await startPostgres();
+    expectInOrder(await runExample('postgres', { DATABASE_URL: url }), [
+      '→ adjust_stock {"item":"bolts","by":50}',
+      '→ adjust_stock {"item":"nuts","by":-5}',
+      '← adjust_stock 50',
+      '→ adjust_stock {"item":"bolts","by":-30}',
+      '← adjust_stock 20',
+      '→ total_stock',
+      'There are 27 parts in stock.',
+    ]);
+
+    const client = new pg.Client(url);
+    await client.connect();
+    const { rows } = await client.query("SELECT FROM pg_namespace WHERE nspname LIKE 'volley%'");
+    await client.end();
+    expect(rows).toEqual([]);
+  },
+);
+
+test('without a database it says what to set', async () => {
+  await expect(runExample('postgres')).rejects.toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('Set DATABASE_URL'),
+  });
+});
