@@ -4,6 +4,7 @@ import { addAgentFlags, addCallFlags, addStoreFlags } from './flags.ts';
 import { addMcpProxyCommand } from './mcp-proxy.ts';
 import { parseCount } from './parse-count.ts';
 import { oneLine } from './terminal/printable.ts';
+import { addWorkerCommand } from './worker.ts';
 
 const EXAMPLES = `
 Examples:
@@ -32,25 +33,25 @@ export function createProgram(): Command {
 
   program
     .command('demo')
-    .description('see it work, with no key: one job, run three ways')
+    .description('see one job run three ways, with no key')
     .option('--json', 'print only the measurements')
     .option('--trace <file>', "write a timeline of Volley's run: .html, or .json for Perfetto")
     .action(lazy(() => import('./commands/demo.ts')));
 
   addAgentFlags(program.command('run'))
-    .description('give an agent one prompt, and print its answer')
+    .description('give an agent a prompt and print its answer')
     .argument('[prompt...]', 'what to ask (default: standard input)')
     .option('-c, --conversation <id>', 'save the conversation, or go on with a saved one')
     .option('--json', 'print the whole result')
     .action(lazy(() => import('./commands/run.ts')));
 
   addAgentFlags(program.command('chat'))
-    .description('talk with an agent; Ctrl-C stops a turn, Ctrl-D leaves')
+    .description('hold a conversation with an agent')
     .option('-c, --conversation <id>', 'save the conversation, or go on with a saved one')
     .action(lazy(() => import('./commands/chat.ts')));
 
   addAgentFlags(program.command('batch'))
-    .description('run a file of prompts, and print results as JSON Lines')
+    .description('run a file of prompts, several at once')
     .argument('<file>', 'a prompt on each line, or JSON Lines; - for standard input')
     .option('--concurrency <n>', 'conversations at once', parseCount, 4)
     .option('--fresh', 'start over, and forget what an unfinished batch did')
@@ -72,7 +73,7 @@ export function createProgram(): Command {
     .action(lazy(() => import('./commands/conversations.ts')));
 
   addAgentFlags(program.command('resume'))
-    .description('finish a saved run that was killed, failed or paused')
+    .description('finish a killed, failed or paused run')
     .argument('<id>', 'the conversation')
     .option('--json', 'print the whole result')
     .action(lazy(() => import('./commands/resume.ts')));
@@ -84,5 +85,6 @@ export function createProgram(): Command {
     .action(lazy(() => import('./commands/trace.ts')));
 
   addMcpProxyCommand(program);
+  addWorkerCommand(program);
   return program;
 }

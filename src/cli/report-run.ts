@@ -53,7 +53,8 @@ export function reportRun(outcome: Outcome, { screen, flags, ms }: Report): void
   if (!flags.json) screen.answer(printable(text).trimEnd());
   if (!screen.live || flags.quiet) return;
   const tokens = `${usage.inputTokens} tokens in, ${usage.outputTokens} out`;
-  screen.note(screen.paint('dim', `${formatMs(ms)} · ${count(calls.length, 'call')} · ${tokens}`));
+  const facts = [formatMs(ms), calls.length > 0 && count(calls.length, 'call'), tokens];
+  screen.note(screen.paint('dim', facts.filter(Boolean).join(' · ')));
 }
 
 function failure(error: RunError, flags: Report['flags']): Error {

@@ -1,8 +1,9 @@
-import { createHash } from 'node:crypto';
-import { readdir, rm } from 'node:fs/promises';
+import { createHash, randomUUID } from 'node:crypto';
+import { rename, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { type Store, StoreError } from '../../agent/store.ts';
 import { fileStore } from '../../node/file-store.ts';
+import { ifMissing } from '../../node/store-error.ts';
 import type { AgentFlags } from '../flags.ts';
 import { modelSpecOf } from '../open-agent.ts';
 import type { Prompt } from './read-prompts.ts';
@@ -22,25 +23,29 @@ const digest = (value: unknown): string =>
 /** Another file, agent or model is another batch, so that no answer comes from the wrong one. */
 export async function openCheckpoint(file: string, flags: AgentFlags): Promise<Checkpoint> {
   const paths = [file, flags.agent, flags.mcp].map((path) => path && resolve(path));
-  const folder = join(flags.store, 'batches', digest([paths, modelSpecOf(flags)]));
-  const store = fileStore(folder);
+  const name = digest([paths, modelSpecOf(flags)]);
+  const batches = join(flags.store, 'batches');
+  const folder = join(batches, name);
   // Nothing is written to it: it is held so that two processes cannot run one batch.
-  const lock = await store.open('batch').catch((cause: unknown) => {
-    if (!(cause instanceof StoreError) || cause.code !== 'locked') throw cause;
-    throw new Error('Another process is running this batch. Wait for it to end.', { cause });
-  });
+  const lock = await fileStore(batches)
+    .open(name)
+    .catch((cause: unknown) => {
+      if (!(cause instanceof StoreError) || cause.code !== 'locked') throw cause;
+      throw new Error('Another process is running this batch. Wait for it to end.', { cause });
+    });
   const seen = new Map<string, number>();
   return {
-    store,
+    store: fileStore(folder),
     nameOf: ({ line: _line, ...prompt }) => {
       const hash = digest(prompt);
       seen.set(hash, (seen.get(hash) ?? 0) + 1);
       return `${hash}-${seen.get(hash)}`;
     },
     clear: async () => {
-      for (const name of await readdir(folder)) {
-        if (!name.startsWith('batch.')) await rm(join(folder, name), { force: true });
-      }
+      // All at once: with half its journals gone, a batch would repeat half its work.
+      const trash = `${folder}.${randomUUID()}`;
+      await rename(folder, trash).catch(ifMissing);
+      await rm(trash, { recursive: true, force: true });
     },
     close: () => lock.close(),
   };

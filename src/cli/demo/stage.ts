@@ -15,7 +15,7 @@ export interface Lap {
 
 /** About what the first run takes. The axis grows if it takes longer. */
 const EXPECTED_MS = 5500;
-const LABEL_CELLS = 18;
+const CELLS = { label: 18, note: 22 };
 
 export const keptIn = ({ todo }: Lap): number => todo.filter(({ kept }) => kept).length;
 
@@ -91,7 +91,7 @@ export class Stage {
     if (elapsed > this.#spanMs) this.#spanMs = elapsed + 500;
     const { columns } = this.#screen.size;
     const canvas = { columns, rows, paint, now: now(), spanMs: this.#spanMs };
-    return drawTimeline(timeline, { ...canvas, labelCells: LABEL_CELLS });
+    return drawTimeline(timeline, { ...canvas, cells: CELLS });
   }
 
   #say(...lines: string[]): void {

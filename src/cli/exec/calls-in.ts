@@ -9,6 +9,7 @@ const CONTAINERS = [
   ...['message', 'response', 'output', 'content', 'parts'],
 ];
 const CALL_TYPES = new Set(['function_call', 'function', 'tool_use', 'tool-call', 'call']);
+const PROVIDER_CALLS = /^(server_|mcp_)/;
 const ARGUMENT_FIELDS = ['arguments', 'args', 'input', 'parameters'];
 const CALL_FIELDS = new Set(['name', 'toolName', 'type', 'id', 'call_id', 'toolCallId']);
 const STOP_FIELDS = ['status', 'finish_reason', 'stop_reason', 'finishReason', 'done_reason'];
@@ -28,18 +29,22 @@ export function callsIn(value: unknown, path = '', depth = 0): ToolCall[] {
     return value.flatMap((item, index) => callsIn(item, `${path}[${index}]`, depth + 1));
   }
   if (!isRecord(value)) throw notACall(path);
-  // Text, reasoning and the calls that the provider ran itself are not ours to run.
-  const { type } = value;
+  const { type, name } = value;
   const isCallType = typeof type === 'string' && CALL_TYPES.has(type);
-  if (typeof type === 'string' && !isCallType && type !== 'message' && type !== 'error') return [];
+  if (typeof type === 'string' && !isCallType && type !== 'message' && type !== 'error') {
+    // Text, reasoning and the calls that the provider ran itself are not ours to run.
+    if (!(name ?? value.function) || PROVIDER_CALLS.test(type)) return [];
+    throw new Error(`${path || 'the call'} has the unknown type "${type}". Leave "type" out.`);
+  }
   if (value.providerExecuted) return [];
   checkEnd(value);
 
   const inner = value.function ?? value.functionCall ?? value.function_call;
   if (isRecord(inner)) return [toCall({ id: value.id, ...inner }, path)];
   const fields = CONTAINERS.filter((field) => value[field] && typeof value[field] === 'object');
-  const isMessage = fields.length > 0 || 'role' in value || path.includes('parts[');
-  if (isCallType || !isMessage) return [toCall(value, path)];
+  const isPart = 'text' in value || path.includes('parts[');
+  const isCall = !('role' in value) && (name !== undefined || (fields.length === 0 && !isPart));
+  if (isCallType || isCall) return [toCall(value, path)];
   return fields.flatMap((field) => {
     // Choices are alternatives: to run them all would repeat the work.
     const several = field === 'choices' || field === 'candidates';

@@ -16,8 +16,8 @@ export interface Canvas extends Size {
   now: number;
   /** The time that the axis covers. */
   spanMs: number;
-  /** The room for a call's name and arguments. By default, what the longest needs. */
-  labelCells?: number;
+  /** The room for a call's name and arguments, and for its note, where both are known. */
+  cells?: { label: number; note: number };
 }
 
 /** One line for each request and call, with its bar on a shared time axis. */
@@ -29,13 +29,15 @@ export function drawTimeline(timeline: Timeline, canvas: Canvas): string[] {
   const width = Math.min(canvas.columns - 1, 140);
   const numberCells = Math.max(String(timeline.calls).length, 2) + 1;
   const labels = shown.map((placed) => labelOf(placed, paint));
-  const wanted = canvas.labelCells ?? Math.max(12, ...labels.map((label) => stringWidth(label)));
+  const wanted = canvas.cells?.label ?? Math.max(12, ...labels.map((label) => stringWidth(label)));
   const labelCells = Math.min(wanted, Math.floor(width * 0.28));
-  const noteCells = width < 70 ? 0 : Math.min(Math.floor(width * 0.3), 34);
+  const noteCells = width < 58 ? 0 : Math.min(Math.floor(width * 0.3), canvas.cells?.note ?? 34);
   const indent = numberCells + labelCells + 4;
   const barCells = Math.max(width - indent - TIME_CELLS - noteCells - 2, 4);
   const cellAt = (at: number): number => ((at - (timeline.startedAt ?? at)) / spanMs) * barCells;
 
+  // An abort fails every call in the same words, which are worth reading once.
+  const errors = new Set<string>();
   const lines = shown.flatMap(({ row }, index) => {
     const ms = runningMs(row, now);
     const line = [
@@ -47,7 +49,8 @@ export function drawTimeline(timeline: Timeline, canvas: Canvas): string[] {
       noteCells > 0 ? noteOf(row, noteCells, paint) : '',
     ];
     const first = line.join(' ').trimEnd();
-    if (!hasFailed(row)) return first;
+    if (!hasFailed(row) || errors.has(row.note)) return first;
+    errors.add(row.note);
     const margin = numberCells + 3;
     return [first, ' '.repeat(margin) + paint('red', cut(`└ ${row.note}`, width - margin))];
   });

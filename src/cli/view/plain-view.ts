@@ -1,5 +1,6 @@
 import type { RunEvent } from '../../agent/events.ts';
 import { formatMs } from '../terminal/format.ts';
+import { oneLine } from '../terminal/printable.ts';
 import type { Screen } from '../terminal/screen.ts';
 import type { View } from './open-view.ts';
 import { type Row, runningMs, Timeline } from './timeline.ts';
@@ -25,7 +26,7 @@ function describe(event: RunEvent, row: Row): [verb: string, text: string] | und
   const took = ms === undefined ? '' : ` (${formatMs(ms)})`;
   switch (event.type) {
     case 'model-start':
-      return ['model', `${name}, turn ${event.turn}`];
+      return ['model', `${name} for ${oneLine(event.agent)}, turn ${event.turn}`];
     case 'model-error':
       // The command's last line tells of a failure that is final.
       return event.retryInMs === undefined ? undefined : ['retry', `${name} ${row.note}`];

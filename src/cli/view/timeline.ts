@@ -23,6 +23,9 @@ export interface Row {
   children: Row[];
 }
 
+/** Not worth the place of the result, once they are over. */
+const ROUTINE_WAITS = new Set<Wait['kind']>(['response', 'runner', 'approval']);
+
 type CallRef = { runId?: string; id: string };
 type ModelEvent = Extract<RunEvent, { turn: number }>;
 type CallEvent = Extract<RunEvent, { id: string }>;
@@ -98,7 +101,7 @@ export class Timeline {
         return this.#wait(row, event.wait, at);
       case 'call-start':
         row.phases.push({ at, running: true });
-        if (event.waitedFor && !['response', 'runner'].includes(event.waitedFor.kind)) {
+        if (event.waitedFor && !ROUTINE_WAITS.has(event.waitedFor.kind)) {
           row.heldBy = this.#describe(event.waitedFor);
         }
         row.note = event.attempt > 1 ? `attempt ${event.attempt}` : '';

@@ -1,0 +1,116 @@
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test, vi } from 'vitest';
+import type { LoopbackRequest } from 'volley/testing';
+import { readPrompts } from '../../src/cli/batch/read-prompts.ts';
+import { gate } from '../support/gate.ts';
+import { fixture, jsonLines, scratch, serve, start, volley } from './harness.ts';
+
+const AGENT = ['--agent', fixture('agent.ts')];
+const promptOf = ({ text }: LoopbackRequest) => /job-\w+/.exec(text)![0];
+const byLine = (stdout: string) => jsonLines(stdout).sort((a, b) => a.line - b.line);
+
+test('results stream out as they finish, at most --concurrency at once', async () => {
+  const slow = gate();
+  const server = await serve((request) => ({
+    text: promptOf(request),
+    hold: promptOf(request) === 'job-c' ? undefined : slow.opened,
+  }));
+  const cwd = scratch({ 'p.txt': 'job-c\njob-a\njob-b\njob-c\n' });
+  const batch = start(['batch', 'p.txt', '--concurrency', '2', ...server.flags], { cwd });
+  await batch.until('"text":"job-c"');
+  await vi.waitFor(() => expect(server.requests).toHaveLength(3), { timeout: 30_000 });
+  expect(server.requests.map(promptOf).sort()).toEqual(['job-a', 'job-b', 'job-c']);
+  slow.open();
+  const { code, stdout, stderr } = await batch.ended;
+  expect(byLine(stdout).map(({ text }) => text)).toEqual(['job-c', 'job-a', 'job-b', 'job-c']);
+  expect(stderr).toContain('4/4 done');
+  expect(code).toBe(0);
+  expect(readdirSync(join(cwd, '.volley', 'batches'))).toEqual([]);
+});
+
+test('failures do not stop the rest, and a second go runs only those', async () => {
+  let broken = true;
+  const server = await serve((request) => {
+    if (broken && promptOf(request) === 'job-b') return { error: { status: 400 } };
+    return request.turn ? 'Done.' : [{ name: 'user_get' }];
+  });
+  const lines = '{"id":7,"prompt":"job-a","context":"ada"}\n"job-b"\n{"prompt":"job-c"';
+  const cwd = scratch({ 'p.jsonl': lines });
+  const args = ['batch', 'p.jsonl', ...server.flags, ...AGENT];
+  const first = await volley(args, { cwd });
+  expect(byLine(first.stdout)).toMatchObject([
+    { id: 7, status: 'completed', calls: [{ name: 'user.get', status: 'ok' }] },
+    { status: 'failed', error: { code: 'model' } },
+    { status: 'failed', error: { code: 'bad_line' } },
+  ]);
+  expect(first.code).toBe(1);
+  expect(server.requests.some(({ text }) => text.includes('\\"ada\\"'))).toBe(true);
+
+  broken = false;
+  server.requests.length = 0;
+  writeFileSync(join(cwd, 'p.jsonl'), `\n${lines}}`);
+  const second = await volley(args, { cwd });
+  expect(byLine(second.stdout).map(({ text }) => text)).toEqual(['Done.', 'Done.', 'Done.']);
+  expect(new Set(server.requests.map(promptOf))).toEqual(new Set(['job-b', 'job-c']));
+  expect(second.code).toBe(0);
+});
+
+test('after kill -9 it goes on, and repeats no effect', async () => {
+  const reached = gate();
+  let killed = false;
+  const server = await serve((request) => {
+    const text = promptOf(request);
+    if (request.turn === 0) return [{ name: 'record', arguments: { text } }];
+    if (killed || text !== 'job-b') return text;
+    reached.open();
+    return { hold: gate().opened };
+  });
+  const cwd = scratch({ 'p.txt': 'job-a\njob-b\njob-c' });
+  const args = ['batch', 'p.txt', '--concurrency', '1', ...server.flags, ...AGENT];
+  const first = start(args, { cwd });
+  await reached.opened;
+  expect((await volley(args, { cwd })).stderr).toContain('Another process is running this batch');
+  killed = first.child.kill('SIGKILL');
+  await first.ended;
+
+  const { stdout, stderr } = await volley(args, { cwd });
+  expect(stderr).toContain('Going on with an unfinished batch');
+  expect(jsonLines(stdout).map(({ text }) => text)).toEqual(['job-a', 'job-b', 'job-c']);
+  expect(readFileSync(join(cwd, 'effects.txt'), 'utf8')).toBe('job-a\njob-b\njob-c\n');
+});
+
+test('a refused key ends a long batch early, and --fresh forgets what was done', async () => {
+  const server = await serve((r) => (promptOf(r) === 'job-a' ? 'Ok' : { error: { status: 401 } }));
+  const cwd = scratch({ 'p.txt': `job-a\n${'job-b\n'.repeat(50)}` });
+  const args = ['batch', 'p.txt', '--concurrency', '1', '--fresh', ...server.flags];
+  for (const requests of [11, 22]) {
+    const { stderr } = await volley(args, { cwd });
+    expect(stderr).toMatch(/volley: Gave up on the model.*OPENAI_API_KEY/);
+    expect(server.requests).toHaveLength(requests);
+  }
+});
+
+const read = (name: string, content: string | Buffer) =>
+  readPrompts(join(scratch({ [name]: content }), name));
+
+test.each([
+  ['p.txt', '\uFEFFa \r\n\r\n  \r\n[b]\r\n'],
+  ['p.txt', 'a\r[b]'],
+  ['p.txt', '{"prompt":"a"}\n{"prompt":"[b]"}'],
+  ['P.JSONL', '\uFEFF"a"\r\n\r\n{"prompt":"[b]"}\r\n'],
+  ['p.json', '[\n"a",\n{"prompt":"[b]"}\n]'],
+])('%s holding %j gives two prompts', async (name, content) => {
+  expect(await read(name, content)).toMatchObject([{ input: 'a' }, { input: '[b]' }]);
+});
+
+test.each([
+  ['p.txt', '\n \n', 'holds no prompts'],
+  ['p.txt', Buffer.from('\uFEFFa', 'utf16le'), 'Save it as UTF-8'],
+  ['p.txt', Buffer.from('a', 'utf16le'), 'Save it as UTF-8'],
+  ['p.csv', 'prompt\na', 'is a table'],
+  ['p.jsonl', '{"Prompt":"a"}', 'line 1: A line is a JSON string, or an object with a "prompt"'],
+  ['p.json', '[\n"a",\n"b"\n', 'neither a JSON list nor one value on each line'],
+])('%s holding %j is refused', async (name, content, message) => {
+  await expect(read(name, content)).rejects.toThrow(message);
+});

@@ -1,0 +1,57 @@
+import stringWidth from 'string-width';
+import { expect, test } from 'vitest';
+import { formatMs } from '../../src/cli/terminal/format.ts';
+import { axis } from '../../src/cli/view/axis.ts';
+import { drawTimeline } from '../../src/cli/view/draw-timeline.ts';
+import { Timeline } from '../../src/cli/view/timeline.ts';
+
+function draw(events: [at: number, type: string, fields: object][], size = {}) {
+  const timeline = new Timeline();
+  for (const [at, type, fields] of events)
+    timeline.record({ runId: 'r', at, type, ...fields } as never);
+  const paint = (_: string, text: string) => text;
+  return drawTimeline(timeline, { columns: 80, rows: 24, now: 2000, spanMs: 2000, paint, ...size });
+}
+
+const edit = (id: string) => ({ id, name: 'edit', arguments: '{"path":"a.md"}', attempt: 1 });
+const wait = { kind: 'key', key: 'file/home/ada/notes/a.md', call: { ...edit('a'), runId: 'r' } };
+
+test('bars share one axis, with waits, nested work and errors', () => {
+  const lines = draw([
+    [0, 'model-start', { turn: 1, model: 'gpt' }],
+    [250, 'call', edit('a')],
+    [500, 'call', edit('b')],
+    [500, 'model-end', { turn: 1, response: { content: [{ type: 'call' }, { type: 'call' }] } }],
+    [500, 'call-start', edit('a')],
+    [500, 'call-wait', { ...edit('b'), wait }],
+    [1000, 'call', { runId: 'inner', id: 'a', name: 'lint', parent: { runId: 'r', id: 'a' } }],
+    [1000, 'call-start', { runId: 'inner', id: 'a' }],
+    [1500, 'call-end', { runId: 'inner', id: 'a', result: { status: 'error', error: 'No\nluck' } }],
+  ]);
+  expect(`\n${lines.join('\n')}`).toMatchInlineSnapshot();
+});
+
+test.each([30, 60, 80, 200])('a crowd fits %i columns, and what runs stays in view', (columns) => {
+  const calls = Array.from({ length: 1000 }, (_, id) => ({
+    id: `${id}`,
+    name: '検索🎉'.repeat(20),
+  }));
+  const lines = draw(
+    [
+      ...calls.map((call) => [0, 'call', call] as [0, string, object]),
+      [9, 'call-start', calls[700]!],
+    ],
+    { columns, rows: 10 },
+  );
+  expect(lines).toHaveLength(10);
+  expect(Math.max(...lines.map((line) => stringWidth(line)))).toBeLessThan(columns);
+  expect(lines.join('\n')).toMatch(/#701.*▇.*\n.*and 992 more/);
+});
+
+test('times read well at every scale', () => {
+  expect([0.2, 999.6, 12_340, 59_990, 3_725_000].map(formatMs).join(' ')).toBe(
+    '0ms 1.00s 12.3s 1m00s 1h02m',
+  );
+  expect(axis(30, 20)).toBe('0─────10ms───20ms───');
+  expect(axis(180_000, 20)).toBe('0─────1m─────2m─────');
+});
