@@ -6,6 +6,8 @@ import {
 import { hasDynamicFunctionToolApprovalPolicy } from '@openai/agents-core/utils/internal';
 import type { HostedTools } from '../calls/hosted-tools.ts';
 
+export type Watch = (run: RunContext, agent: { name: string }) => void;
+
 /**
  * Returns a function that makes a run announce its calls of these tools.
  *
@@ -16,9 +18,10 @@ import type { HostedTools } from '../calls/hosted-tools.ts';
 export function announcer(
   host: HostedTools,
   tools: readonly (readonly [name: string, tool: FunctionTool])[],
-): (run: RunContext) => void {
+): Watch {
   const byModelName = new Map(tools.map((entry) => [getToolSearchRuntimeToolKey(entry[1]), entry]));
-  const watched = new WeakSet<RunContext>();
+  // The agents that have these tools. Another in the same run may have its own by the same names.
+  const owners = new WeakMap<RunContext, Set<string>>();
 
   const announce = (run: RunContext, call: Question, approved: boolean | undefined): void => {
     const path = pathOf(call.toolName);
@@ -34,20 +37,21 @@ export function announcer(
     });
   };
 
-  return (run) => {
-    if (watched.has(run)) return;
-    watched.add(run);
+  return (run, agent) => {
+    if (owners.get(run)?.add(agent.name)) return;
+    const names = new Set([agent.name]);
+    owners.set(run, names);
     const ask = run.isToolApproved.bind(run);
     const value = (call: Question): boolean | undefined => {
       const approved = ask(call);
-      announce(run, call, approved);
+      if (!call.agent || names.has(call.agent.name)) announce(run, call, approved);
       return approved;
     };
     Object.defineProperty(run, 'isToolApproved', { value, configurable: true, writable: true });
   };
 }
 
-type Question = Parameters<RunContext['isToolApproved']>[0];
+type Question = Parameters<RunContext['isToolApproved']>[0] & { agent?: { name: string } };
 
 /** The runner names a tool `["bare", name]` or `["namespaced", namespace, name]`. Users do not. */
 function pathOf(toolName: string): string[] {

@@ -7,12 +7,13 @@ import {
   setFunctionToolPreparedInput,
 } from '@openai/agents-core/utils/internal';
 import type { HostedTools } from '../calls/hosted-tools.ts';
+import type { Watch } from './announcer.ts';
 
 interface Setup {
   /** The tool's name in `rules`. */
   name: string;
   host: HostedTools;
-  watch: (run: RunContext) => void;
+  watch: Watch;
 }
 
 /** A copy of the tool whose calls go through the scheduler. */
@@ -21,7 +22,7 @@ export function scheduleTool(tool: FunctionTool, setup: Setup): FunctionTool {
     ...tool,
     // Asked before each model request, so it is the first sight of a run.
     isEnabled: async (run, agent) => {
-      setup.watch(run);
+      setup.watch(run, agent);
       return typeof tool.isEnabled === 'function'
         ? tool.isEnabled(run, agent)
         : (tool.isEnabled ?? true);

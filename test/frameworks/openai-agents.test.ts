@@ -156,6 +156,28 @@ test("a sub-agent's calls borrow the keys of the call that runs it", async () =>
   expect(seen).toEqual(['edit', 'edit']);
 });
 
+test("nothing waits for another agent's call to a tool of the same name", async () => {
+  const { seen, execute } = recorder();
+  const edit = make('edit', { execute });
+  const model = await modelCalling([call('edit', 'inner'), call('edit', 'inner')]);
+  const other = new Agent({ name: 'other', model, tools: [edit] });
+  const tools = scheduleTools([edit, other.asTool({ toolName: 'helper' })], inOrder('edit'));
+  await play(tools, [['helper', { input: 'Go' }]], [call('edit', 'outer')]);
+  expect(seen).toEqual(['inner', 'inner', 'outer']);
+});
+
+test('a state paused inside a sub-agent is restored, and its approved call runs', async () => {
+  const { seen, execute } = recorder();
+  const inner = scheduleTools([make('edit', { execute, needsApproval: true })], inOrder('edit'));
+  const model = await modelCalling([call('edit')]);
+  const helper = new Agent({ name: 'helper', model, tools: inner }).asTool({});
+  const agent = await agentWith(scheduleTools([helper]), [['helper', { input: 'Go' }]]);
+  const state = await RunState.fromString(agent, (await run(agent, 'Go')).state.toString());
+  state.approve(state.getInterruptions()[0]);
+  expect((await run(agent, state)).finalOutput).toBe('Done');
+  expect(seen).toEqual(['edit']);
+});
+
 test('hosted tools, and agents without rules, are left as they are', async () => {
   const tools = [webSearchTool(), (await agentWith([])).asTool({ toolName: 'helper' })];
   const scheduled = scheduleTools(tools);
