@@ -95,7 +95,11 @@ export class Loop implements TurnScope {
     toolset.warm();
     try {
       const { response: sent, startedAt } = await ask({
-        ...{ session, model, request, agent: agent.name, turn: number },
+        session,
+        model,
+        request,
+        agent: agent.name,
+        turn: number,
         limits: this.#modelLimits(),
         retry: this.#option('modelRetry'),
         idleMs: this.#option('modelIdleMs') ?? 300_000,

@@ -23,6 +23,11 @@ function lap(): number {
   return lastSeen - since;
 }
 
+/** The engine itself is at work. A wide batch keeps it so for a while, through no tool's fault. */
+export function excuse(): void {
+  if (heartbeat) lap();
+}
+
 /**
  * Notices a tool that holds the event loop. Time inside `execute` before it returns is certainly
  * the tool's. A later stall is put down to the call that ends right after it, or to the only tool

@@ -6,6 +6,7 @@ import type { Owner, Pending, Wait } from '../scheduler/wait.ts';
 import { type AwaitedApproval, Paused } from './approval.ts';
 import type { Attempt } from './attempt.ts';
 import type { Batch, CallRecord } from './batch.ts';
+import { excuse } from './blocking.ts';
 import { type Effects, widestClaim } from './effects.ts';
 import { perform } from './perform.ts';
 import { type CallError, skipped, type SkipReason, type ToolCall } from './result.ts';
@@ -96,6 +97,7 @@ export class Call {
       this.place = claim && session.lane.join(this, this.owner, claim);
       this.invoked = !session.settings.taskRunner;
     }
+    excuse();
     session.onCall(this);
     const [outer] = session.enclosing;
     const parent = outer && { runId: outer.session.runId, id: outer.given.id };
@@ -156,6 +158,7 @@ export class Call {
       if (this.stopped) reject(this.stopped);
       Promise.resolve(work).then(resolve, reject);
     });
+    excuse();
     if (this.stopped) throw this.stopped;
     return value;
   }
@@ -235,6 +238,7 @@ export class Call {
   }
 
   #finish(settled: Settled | undefined): void {
+    excuse();
     this.settled = settled;
     this.#answered.resolve();
     this.#finished.resolve();
