@@ -52,8 +52,8 @@ export const planned =
   (messages) => {
     const [report] = resultsIn(messages);
     if (report === undefined) return [planOf(task)];
-    const outcomes: { id: string; result: unknown }[] = JSON.parse(report).result.steps;
+    const outcomes = Object.entries<{ result: unknown }>(JSON.parse(report).result);
     return JSON.stringify(
-      fill(task.answer, new Map(outcomes.map(({ id, result }) => [id, result]))),
+      fill(task.answer, new Map(outcomes.map(([id, { result }]) => [id, result]))),
     );
   };

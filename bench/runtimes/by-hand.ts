@@ -10,7 +10,7 @@ function onThreads({ module, name }: RaceTool): RaceTool['execute'] {
 }
 
 function withMutex({ execute }: RaceTool): RaceTool['execute'] {
-  let last: Promise<unknown> = Promise.resolve();
+  let last = Promise.resolve('');
   return (job, call) => (last = last.then(() => execute(job, call)));
 }
 
