@@ -64,6 +64,7 @@ function avoidableWaits(spans: Span[], hypothesis: Hypothesis, replay: Replay): 
       const change: Change = {
         drops: (_span, phase) => dropped.has(phase),
         rivals: hypothesis.rivals(subject),
+        lifts: hypothesis.kind === 'limit' ? subject : undefined,
       };
       const freed = [...new Set(group.map(({ span }) => span))]
         .map((span) => ({ span, ms: beginOf(span) - replay.readyAt(span, change) }))

@@ -1,4 +1,5 @@
 import { hasKeys } from '../../scheduler/key.ts';
+import { groupBy } from '../timeline/group-by.ts';
 import { Endings } from '../timeline/peers.ts';
 import { flatten, type Span, type WaitPhase, waitsOf } from '../timeline/span.ts';
 import type { Advice } from './advise.ts';
@@ -23,6 +24,18 @@ const readsAll = (span: Span | undefined): boolean =>
 const keysOf = ({ declared }: Span): string[] =>
   declared ? [...declared.claim.reads, ...declared.claim.writes] : [];
 
+const mayWrite = ({ kind, declared }: Span): boolean =>
+  kind === 'call' && declared?.claim.writes.length !== 0;
+
+/** Tells the calls whose tool declared the same keys every time: those may be too wide. */
+function toolsWithFixedKeys(spans: readonly Span[]): (span: Span) => boolean {
+  const fixed = groupBy(spans, ({ name, declared }) => declared && name)
+    .filter(([, calls]) => new Set(calls.map((call) => keysOf(call).join())).size === 1)
+    .map(([name]) => name);
+  const names = new Set(fixed);
+  return ({ name }) => names.has(name);
+}
+
 const mightBeReadOnly = (span: Span): boolean =>
   !BUILT_IN.has(span.name) &&
   !span.declared?.readOnly &&
@@ -35,10 +48,12 @@ const mightBeReadOnly = (span: Span): boolean =>
 
 export function hypothesesFor(spans: readonly Span[]): Hypothesis[] {
   const calls = new Endings(({ kind }) => kind === 'call');
-  const hasRunner = spans.some((span) => waitsOf(span).some(({ wait }) => wait.kind === 'runner'));
-  const hasWriter = spans.some(
-    ({ kind, declared }) => kind === 'call' && declared?.claim.writes.length !== 0,
+  const writers = new Endings(mayWrite);
+  const hasRunner = spans.some(
+    (span) => span.declared?.taskRunner || waitsOf(span).some(({ wait }) => wait.kind === 'runner'),
   );
+  const hasWriter = spans.some(mayWrite);
+  const hasFixedKeys = toolsWithFixedKeys(spans);
   const limitsOf = (span: Span): number => span.declared?.limits.length ?? Infinity;
   /** No limit or task runner lies in wait for it, once it is let through sooner. */
   const isFree = (span: Span): boolean => limitsOf(span) === 0 && !hasRunner;
@@ -48,7 +63,8 @@ export function hypothesesFor(spans: readonly Span[]): Hypothesis[] {
       kind: 'read-only',
       subjectOf: (span, { wait }) =>
         wait.kind === 'response' && mightBeReadOnly(span) ? span.name : undefined,
-      rivals: () => (span) => (isFree(span) && keysOf(span).length === 0 ? undefined : calls),
+      rivals: () => (span) =>
+        !isFree(span) ? calls : keysOf(span).length > 0 ? writers : undefined,
       explain: ({ subject, sooner, span }) => {
         const reads = hasWriter && !span.declared?.claim.reads.length ? ' with `reads: []`' : '';
         return (
@@ -72,7 +88,9 @@ export function hypothesesFor(spans: readonly Span[]): Hypothesis[] {
     {
       kind: 'key',
       subjectOf: (span, { wait, cause }) =>
-        wait.kind === 'key' && cause?.runId === span.runId && ![span, cause].some(readsAll)
+        wait.kind === 'key' &&
+        cause?.runId === span.runId &&
+        [span, cause].every((call) => hasFixedKeys(call) && !readsAll(call))
           ? wait.key
           : undefined,
       rivals: (key) => {

@@ -1,5 +1,12 @@
 import { Endings, JITTER_MS, peersIn, releasesOf, scopeOf } from '../timeline/peers.ts';
-import { beginOf, flatten, type Span, type WaitPhase, waitsOf } from '../timeline/span.ts';
+import {
+  attemptsOf,
+  beginOf,
+  flatten,
+  type Span,
+  type WaitPhase,
+  waitsOf,
+} from '../timeline/span.ts';
 
 /** A way in which a run might have gone differently. */
 export interface Change {
@@ -95,6 +102,8 @@ export class Replay {
 
   /** It waited for something outside its run, which coming sooner would not have hurried. */
   #isPinned(span: Span, change: Change): boolean {
+    // Between its attempts it gave up a slot, and there is no telling who would have had it.
+    if (span.declared?.limits.length && attemptsOf(span).length > 1) return true;
     return waitsOf(span).some((phase) => {
       const { wait } = phase;
       if (wait.kind === 'approval' || change.drops?.(span, phase)) return false;

@@ -90,7 +90,11 @@ main { display: flex; flex: 1; min-height: 160px; border-top: 1px solid var(--li
 .bar.wait { box-shadow: inset -1px 0 var(--page); }
 .bar.run, .bar.other { top: 9px; height: 4px; }
 .critical { position: absolute; top: 20px; height: 3px; background: var(--text); }
-.empty { padding: 24px 16px; }
+.note {
+  position: absolute; padding: 0 6px; overflow: hidden; color: var(--soft);
+  font-size: 11px; line-height: 22px; text-overflow: ellipsis; white-space: nowrap;
+}
+.note.before { text-align: right; }
 
 aside {
   display: grid; flex: none; align-content: start; gap: 10px; width: min(400px, 40vw);

@@ -1,8 +1,8 @@
 import type { Bar, Row } from '../page/page-data.ts';
 import type { Stretch } from '../timeline/critical-path.ts';
-import { describePhase } from '../timeline/describe-phase.ts';
+import { describePhase, nameWait } from '../timeline/describe-phase.ts';
 import { excerpt } from '../timeline/excerpt.ts';
-import { lengthOf, type Phase, type Span } from '../timeline/span.ts';
+import { attemptsOf, lengthOf, type Phase, type Span } from '../timeline/span.ts';
 
 const HINT_CHARS = 60;
 /** Less overhead than this would only clutter the details. */
@@ -48,15 +48,32 @@ function barsOf(span: Span, indexOf: Placement['indexOf']): Bar[] {
     .map((phase): Bar => {
       const cause = phase.kind === 'wait' && phase.cause ? indexOf(phase.cause) : undefined;
       const label = describePhase(span, phase);
-      return { kind: kindOf(span, phase), label, start: phase.start, end: phase.end, cause };
+      const caption = captionOf(span, phase);
+      return {
+        kind: kindOf(span, phase),
+        label,
+        caption,
+        start: phase.start,
+        end: phase.end,
+        cause,
+      };
     });
   if (backgroundAt !== undefined) {
-    bars.push({ kind: 'background', label: 'in the background', start: backgroundAt, end });
+    const label = 'in the background';
+    bars.push({ kind: 'background', label, caption: label, start: backgroundAt, end });
   }
   for (const { certain, ...block } of blocks) {
-    bars.push({ kind: 'blocked', label: `${certain ? '' : 'probably '}blocks the loop`, ...block });
+    const label = `${certain ? '' : 'probably '}blocks the loop`;
+    bars.push({ kind: 'blocked', label, caption: label, ...block });
   }
   return bars;
+}
+
+function captionOf(span: Span, phase: Phase): string | undefined {
+  if (phase.kind === 'wait') return nameWait(phase.wait);
+  if (phase.kind === 'backoff') return 'pause';
+  const isOneOfMany = phase.kind === 'work' && attemptsOf(span).length > 1;
+  return isOneOfMany ? describePhase(span, phase) : undefined;
 }
 
 function kindOf(span: Span, phase: Phase): Bar['kind'] {

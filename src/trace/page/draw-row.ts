@@ -5,8 +5,8 @@ import type { Scale } from './scale.ts';
 
 const INDENT_PIXELS = 14;
 const LEAST_LABEL_PIXELS = 44;
-/** Their colour says all that their label would. */
-const PLAIN_LABELS = new Set(['runs', 'responds']);
+const LEAST_NOTE_PIXELS = 90;
+const LEAST_WAIT_MS = 1;
 
 interface RowView {
   scale: Scale;
@@ -16,6 +16,7 @@ interface RowView {
 }
 
 export function drawRow(row: Row, { scale, pixels, isOpen }: RowView): HTMLElement {
+  const pixelsOf = (start: number, end: number): number => ((end - start) / scale.length) * pixels;
   /** Cut to the view, so that a label stays in sight and a deep zoom makes no giant box. */
   const box = (className: string, start: number, end: number): HTMLElement | undefined => {
     const [left, right] = [Math.max(0, scale.place(start)), Math.min(1, scale.place(end))];
@@ -25,14 +26,31 @@ export function drawRow(row: Row, { scale, pixels, isOpen }: RowView): HTMLEleme
     made.style.width = `${(right - left) * 100}%`;
     return made;
   };
-  const drawBar = ({ kind, label, start, end }: Bar): HTMLElement | undefined => {
+  const drawBar = ({ kind, label, caption, start, end }: Bar): HTMLElement | undefined => {
     const bar = box(`bar ${kind}`, start, end);
     if (!bar) return undefined;
     bar.title = `${label}: ${formatMs(end - start)}`;
-    const fits = ((end - start) / scale.length) * pixels >= LEAST_LABEL_PIXELS;
-    if (fits && kind !== 'other' && !PLAIN_LABELS.has(label)) bar.textContent = label;
+    if (caption && pixelsOf(start, end) >= LEAST_LABEL_PIXELS) bar.textContent = caption;
     return bar;
   };
+  /** The last wait in full, on whichever side of the bars has more room. */
+  const drawNote = (): HTMLElement | undefined => {
+    const wait = row.bars.findLast(
+      ({ kind, start, end }) => kind === 'wait' && end - start >= LEAST_WAIT_MS,
+    );
+    const [from, to] = [scale.start, scale.start + scale.length];
+    const isBefore = row.start - from > to - row.end;
+    const [start, end] = isBefore ? [from, row.start] : [row.end, to];
+    if (!wait || row.start > to || row.end < from) return undefined;
+    if (pixelsOf(start, end) < LEAST_NOTE_PIXELS) return undefined;
+    const note = box(isBefore ? 'note before' : 'note', start, end);
+    note?.append(wait.label);
+    return note;
+  };
+  // A run's own share of the path is the many instants between its steps.
+  const critical = row.critical.filter(
+    ([start, end]) => row.kind !== 'run' || pixelsOf(start, end) >= 3,
+  );
 
   const name = element(
     'span',
@@ -61,7 +79,8 @@ export function drawRow(row: Row, { scale, pixels, isOpen }: RowView): HTMLEleme
       'span',
       { className: 'track' },
       ...row.bars.map(drawBar),
-      ...row.critical.map(([start, end]) => box('critical', start, end)),
+      drawNote(),
+      ...critical.map(([start, end]) => box('critical', start, end)),
     ),
   );
 }

@@ -6,6 +6,8 @@ export interface Bar {
   end: number;
   kind: Stretch['kind'] | 'run' | 'failed' | 'background';
   label: string;
+  /** What to write on it, if there is room. */
+  caption?: string;
   /** The row of what it waited for. */
   cause?: number;
 }

@@ -21,6 +21,19 @@ export function describePhase(span: Span, phase: Phase): string {
   }
 }
 
+/** The cause of a wait in a word or two, to fit on its bar. */
+export function nameWait(wait: Wait): string {
+  const name =
+    wait.kind === 'key'
+      ? wait.key
+      : wait.kind === 'limit'
+        ? wait.limit
+        : wait.kind === 'result'
+          ? wait.call.name
+          : wait.kind;
+  return excerpt(name, MAX_CHARS);
+}
+
 function describeWait(wait: Wait): string {
   switch (wait.kind) {
     case 'key':

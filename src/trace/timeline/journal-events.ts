@@ -1,7 +1,7 @@
 import type { RunEvent, RunEventBody } from '../../agent/events.ts';
 import { type CallPart, callsOf } from '../../agent/messages.ts';
 import type { JournalEntry } from '../../agent/store.ts';
-import type { CallResult } from '../../calls/result.ts';
+import type { CallResult, ToolCall } from '../../calls/result.ts';
 import { groupBy } from './group-by.ts';
 import { UNKNOWN_CLAIM } from './span.ts';
 
@@ -19,6 +19,7 @@ interface Asked {
   part: CallPart;
   /** The end of its response. */
   at: number;
+  /** When it was first started since the run last paused. */
   startedAt?: number;
 }
 
@@ -73,12 +74,16 @@ function ownEvents(firstAgent: string, entries: readonly JournalEntry[]): Timed[
   const results = new Map<string, CallResult>();
   const unanswered = new Set<Asked>();
   const ends: Timed[] = [];
+  let detached: ToolCall[] = [];
   let agent = firstAgent;
   let turn = 0;
 
   for (const entry of entries) {
     if (entry.type === 'response') {
       const { at, startedAt, provider, model, response } = entry;
+      for (const { id, name } of detached.splice(0)) {
+        events.push({ type: 'call-background', id, name, at: startedAt });
+      }
       const request = { turn: ++turn, attempt: 1, agent, provider, model, messages: [] };
       events.push({ type: 'model-start', ...request, at: startedAt });
       events.push({ type: 'model-end', turn, response, at });
@@ -89,14 +94,19 @@ function ownEvents(firstAgent: string, entries: readonly JournalEntry[]): Timed[
       }
     } else if (entry.type === 'start') {
       const call = asked.get(entry.id);
+      if (call && !unanswered.has(call)) unanswered.add(Object.assign(call, { at: entry.at }));
       if (call) call.startedAt ??= entry.at;
     } else if (entry.type === 'result') {
       results.set(entry.result.id, entry.result);
       unanswered.delete(asked.get(entry.result.id) as Asked);
     } else if (entry.type === 'messages') {
       agent = entry.handoff ?? agent;
+      if (entry.running) detached = entry.running.map(({ call }) => call);
     } else if (entry.type === 'end') {
-      for (const call of unanswered) events.push(...unfinished(call, entry.at));
+      for (const call of unanswered) {
+        events.push(...unfinished(call, entry.at));
+        call.startedAt = undefined;
+      }
       unanswered.clear();
       ends.push({ type: 'run-end', status: entry.status, usage: NO_USAGE, at: entry.at });
     }
@@ -118,7 +128,9 @@ function unfinished({ part, at, startedAt }: Asked, pausedAt?: number): Timed[] 
 
 /** A result names its last wait alone, which is therefore given all of the time before it. */
 function callEvents(result: CallResult, asked?: Asked, responseEnd = 0): Timed[] {
-  const { id, name, plan, arrivedAt, startedAt, endedAt, waitedFor: wait } = result;
+  const { id, name, plan, startedAt, endedAt, waitedFor: wait } = result;
+  // After a crash it arrived anew. Work nested in its first start must still find it.
+  const arrivedAt = Math.min(result.arrivedAt, asked?.startedAt ?? Infinity);
   const events: Timed[] = [
     { type: 'call', id, name, plan, arguments: asked?.part.arguments, at: arrivedAt },
   ];

@@ -3,7 +3,7 @@ import { textOf } from '../../agent/messages.ts';
 import type { CallEvent } from '../../calls/events.ts';
 import type { Wait } from '../../scheduler/wait.ts';
 import { excerpt } from './excerpt.ts';
-import { enter, extend, failAttempt } from './phases.ts';
+import { end, enter, enterWait, extend, failAttempt, guessLastCause } from './phases.ts';
 import { flatten, type Span, UNKNOWN_CLAIM } from './span.ts';
 
 const MAX_NAME_CHARS = 200;
@@ -14,6 +14,7 @@ interface Run {
   /** Where its turns and calls go: a run or, for a `runCalls` inside a tool, that call. */
   span: Span;
   turn?: Span;
+  lastEnded?: Span;
   /** The latest call of each id. */
   calls: Map<string, Span>;
 }
@@ -88,13 +89,13 @@ export class Recorder {
       case 'model-start': {
         const turn = this.#turn(run, event);
         turn.facts.set('Agent', event.agent).set('Model', `${event.provider} ${event.model}`);
-        return enter(turn, { kind: 'work', start: at, end: at });
+        return enter(turn, 'work', at);
       }
       case 'model-error': {
         const turn = this.#turn(run, event);
         failAttempt(turn);
         this.#keep(turn, 'Last error', event.error);
-        if (event.retryInMs !== undefined) enter(turn, { kind: 'backoff', start: at, end: at });
+        if (event.retryInMs !== undefined) enter(turn, 'backoff', at);
         else end(turn, event.code, at);
         return;
       }
@@ -136,7 +137,7 @@ export class Recorder {
   /** A plan's own call arrives after its steps, so the first step opens it. */
   #plan(run: Run, id: string, event: RunEvent): Span {
     const known = run.calls.get(id);
-    if (known?.status === undefined && known) return Object.assign(known, { isPlan: true });
+    if (known && known.status === undefined) return Object.assign(known, { isPlan: true });
     const plan = this.#add({ kind: 'call', name: 'plan', id, parent: run.span }, event);
     run.calls.set(id, plan);
     return Object.assign(plan, { isPlan: true, turn: run.turn });
@@ -150,17 +151,19 @@ export class Recorder {
       case 'call-wait':
         return this.#wait(run, call, event.wait, at);
       case 'call-start': {
-        const { readOnly, claim, limits } = event;
-        if (claim !== UNKNOWN_CLAIM) call.declared = { readOnly, claim, limits };
+        const { readOnly, claim, limits, taskRunner } = event as typeof event & {
+          taskRunner: boolean;
+        };
+        if (claim !== UNKNOWN_CLAIM) call.declared = { readOnly, claim, limits, taskRunner };
         this.#nameLastCause(run, call, event.waitedFor);
-        return enter(call, { kind: 'work', start: at, end: at });
+        return enter(call, 'work', at);
       }
       case 'call-progress':
         return this.#keep(call, 'Last progress', event.data);
       case 'call-retry':
         failAttempt(call);
         this.#keep(call, 'Last retried error', event.error);
-        return enter(call, { kind: 'backoff', start: at, end: at });
+        return enter(call, 'backoff', at);
       case 'call-blocked': {
         const start = Math.max(call.start, at - event.ms);
         (call.blocks ??= []).push({ start, end: at, certain: event.certain });
@@ -176,17 +179,18 @@ export class Recorder {
         if (status !== 'ok') failAttempt(call);
         if (reason) call.facts.set('Reason', reason);
         this.#keep(call, status === 'ok' ? 'Output' : 'Error', status === 'ok' ? output : error);
-        enter(call, { kind: 'overhead', start: endedAt, end: endedAt });
+        enter(call, 'overhead', endedAt);
+        run.lastEnded = call;
         return end(call, status, at);
       }
     }
   }
 
   #wait(run: Run, span: Span, wait: Wait, at: number): void {
-    enter(span, { kind: 'wait', wait, cause: this.#causeOf(run, wait), start: at, end: at });
+    guessLastCause(span, run.lastEnded, at);
+    enterWait(span, { wait, cause: this.#causeOf(run, wait) }, at);
   }
 
-  /** A wait begins by naming the first call in its way. The last is the one that decided. */
   #nameLastCause(run: Run, call: Span, wait: Wait | undefined): void {
     const last = call.phases.at(-1);
     if (wait && last?.kind === 'wait' && wait.kind !== 'response') {
@@ -204,9 +208,4 @@ export class Recorder {
 function unclaimedPlan(run: Run, id: string): Span | undefined {
   const known = run.calls.get(id);
   return known?.isPlan && !known.facts.has('Call') ? known : undefined;
-}
-
-function end(span: Span, status: string, at: number): void {
-  extend(span, at);
-  span.status = status;
 }

@@ -28,6 +28,7 @@ export interface Declarations {
   readOnly: boolean;
   claim: Claim;
   limits: readonly string[];
+  taskRunner: boolean;
 }
 
 /** Marks a `call-start` made from a journal, which keeps no declarations. */
