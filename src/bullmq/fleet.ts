@@ -80,9 +80,9 @@ export class Fleet {
   }
 
   /** Makes this process a worker, as `volley worker` does. Resolves once it is taking jobs. */
-  serve(options: ServeOptions): Promise<FleetWorker> {
+  serve<Context>(options: ServeOptions<Context>): Promise<FleetWorker> {
     const parts = { hub: this.#hub, router: this.#router, scheduler: this.scheduler };
-    const worker = serve(parts, options);
+    const worker = serve(parts, options as ServeOptions);
     this.#workers.push(worker);
     return worker;
   }

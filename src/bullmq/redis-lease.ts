@@ -59,7 +59,7 @@ export class RedisLease implements Lease {
   #add(share: Share, options?: PermitOptions): Permits {
     const name = this.hub.key('key', share.name);
     const onLost = (): void =>
-      this.#lost.abort(new DOMException('The lock on its keys was lost.', 'AbortError'));
+      this.#lost.abort(new DOMException('the lock on its keys was lost.', 'AbortError'));
     const permits = new Permits(
       this.hub.link,
       { ...share, name },

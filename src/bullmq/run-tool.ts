@@ -60,7 +60,9 @@ export async function runTool(
     const { status, error, reason } = result;
     if (status === 'error' && thrown !== undefined) return failure(thrown);
     if (status === 'timeout' && timeoutMs) return { type: 'timeout', ms: timeoutMs };
-    return failure(new CallError(status, error, { reason }));
+    // The engine knows only that its signal aborted, and would blame the run.
+    const why = signal.aborted && error.replace('the run was aborted.', messageOf(signal.reason));
+    return failure(new CallError(status, why || error, { reason }));
   };
   try {
     return { encoded: encode(reply()), thrown };

@@ -16,10 +16,10 @@ import { workRun } from './work-run.ts';
 
 const REPEAT_WARNING_MS = 10_000;
 
-export interface ServeOptions {
+export interface ServeOptions<Context = unknown> {
   tools?: readonly AnyTool<never>[];
   /** Takes whole runs, which `fleet.run` sends by the agent's name. */
-  agent?: Agent<never>;
+  agent?: Agent<Context>;
   /** Jobs at once for each tool, named limit or agent. 16 by default. */
   concurrency?: number;
   /** `console.warn` by default. */
@@ -66,7 +66,7 @@ export async function serve(
       ...shared,
       routes: [agentRoute(agent.name)],
       mostDeaths: 5,
-      work: (job, station) => workRun(job, station, { ...setting, agent: agent as Agent }),
+      work: (job, station) => workRun(job, station, { ...setting, agent }),
       onFailed: async (job, error) => {
         const message = `The fleet gave the run up: ${hub.link.describe(error)}.`;
         const reply: RunReply = { type: 'error', code: 'unavailable', message };

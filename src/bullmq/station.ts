@@ -10,7 +10,7 @@ import { BEAT_MS, LEASE_MS, MISSED_BEATS } from './timing.ts';
 /** No rate at all, yet a limiter for `Retry-After` to pause. */
 const UNPACED = { max: 2 ** 40, duration: 1 };
 
-const CANCELLED = 'It was cancelled.';
+const CANCELLED = 'it was cancelled.';
 
 export interface StationOptions {
   /** They share a queue, and so a limit. */
@@ -66,7 +66,7 @@ export class Station {
     worker.on('failed', (job, error) => void (job && onFailed(job, error).catch(warn)));
     worker.on('lockRenewalFailed', (ids) => {
       if (routes[0].limit?.concurrency === undefined) return;
-      for (const id of ids) this.#abort(id, 'Its slot was lost.');
+      for (const id of ids) this.#abort(id, 'its slot in the limit was lost.');
     });
     await worker.waitUntilReady();
   }

@@ -1,0 +1,89 @@
+import { describe, expect, it } from 'vitest';
+import { Agent, type JournalEntry } from 'volley';
+import { scriptedModel } from 'volley/testing';
+import { redisStore } from '../../src/bullmq/redis-store.ts';
+import { Hub } from '../../src/bullmq/hub.ts';
+import { lacksRedis } from '../support/redis.ts';
+import { sharedRedis } from './setup.ts';
+
+const start = (id: string): JournalEntry => ({ type: 'start', at: 1, id });
+
+describe.skipIf(lacksRedis())('the Redis store', () => {
+  const newFleet = sharedRedis();
+
+  it('carries a conversation from one process to the next', async () => {
+    const { member } = newFleet();
+    const agent = new Agent({ name: 'a', model: scriptedModel(['One.', 'Two.']) });
+    await agent.run('First', { store: member().store, conversation: 'c' });
+    const { messages } = await agent.run('Second', { store: member().store, conversation: 'c' });
+    expect(messages.map(({ role }) => role)).toEqual(['user', 'assistant', 'user', 'assistant']);
+  });
+
+  it('keeps every id apart, and lists those that were written', async () => {
+    const { store } = newFleet().member();
+    const ids = ['a', 'A', 'a:b', 'a*', '../a', 'é', '\ud800', '\ud801', 'x'.repeat(1000)];
+    for (const id of ids) {
+      const journal = await store.open(id);
+      await journal.append(start(id));
+      await journal.close();
+    }
+    await (await store.open('unwritten')).close();
+    for (const id of ids) expect(await store.read(id)).toEqual([start(id)]);
+    expect(await store.list()).toEqual(ids.toSorted());
+    expect(await store.read('unknown')).toEqual([]);
+    await expect(store.open('')).rejects.toThrow('`conversation` must be');
+  });
+
+  it('shares a write within a tick, and reads back more than a page', async () => {
+    const { member, inspect, prefix } = newFleet();
+    const { store } = member();
+    const journal = await store.open('c');
+    const entries = Array.from({ length: 1100 }, (_, n) => start(`${n}`));
+    await Promise.all(entries.slice(0, 101).map((entry) => journal.append(entry)));
+    for (const entry of entries.slice(101)) await journal.append(entry);
+    await journal.close();
+    expect(await inspect().llen(`${prefix}:conversation:c`)).toBe(1000);
+    expect(await store.read('c')).toEqual(entries);
+    await expect(journal.append(start('late'))).rejects.toThrow('the journal is closed');
+  });
+
+  it('has one writer, and takes nothing from one that was replaced', async () => {
+    const { url, prefix, member, inspect } = newFleet();
+    const hub = new Hub({ redis: url, prefix });
+    const first = await member().store.open('c');
+    await expect(redisStore(hub, 50).open('c')).rejects.toMatchObject({ code: 'locked' });
+    hub.close();
+
+    await inspect().del(`semaphore:${prefix}:writer:c`);
+    const second = await member().store.open('c');
+    await expect(first.append(start('stale'))).rejects.toMatchObject({ code: 'locked' });
+    await first.close();
+    await second.append(start('fresh'));
+    await second.close();
+    expect(await member().store.read('c')).toEqual([start('fresh')]);
+  });
+
+  it('stops for good when Redis has lost what was saved', async () => {
+    const { member, inspect, prefix } = newFleet();
+    const journal = await member().store.open('c');
+    await journal.append(start('a'));
+    await inspect().del(`${prefix}:conversation:c`);
+    await expect(journal.append(start('b'))).rejects.toThrow('no longer has');
+    await expect(journal.append(start('c'))).rejects.toThrow('no longer has');
+    await journal.close();
+  });
+
+  it.each([
+    ['damaged', 'not JSON'],
+    ['damaged', '{"version":1,"entries":[{"type":"start"}]}'],
+    ['newer_format', '{"version":2}'],
+  ])('reports %s for %s, and leaves it', async (code, item) => {
+    const { member, inspect, prefix } = newFleet();
+    const [redis, { store }, key] = [inspect(), member(), `${prefix}:conversation:c`];
+    await redis.rpush(key, item);
+    // Twice, since a failed open must not keep the lock.
+    await expect(store.open('c')).rejects.toMatchObject({ code });
+    await expect(store.open('c')).rejects.toMatchObject({ code });
+    expect(await redis.lrange(key, 0, -1)).toEqual([item]);
+  });
+});
