@@ -1,4 +1,5 @@
 import { ModelError } from '../agent/model.ts';
+import { checkClient, endpointOf, hostOf } from '../wire/client.ts';
 import type { Endpoint } from '../wire/errors.ts';
 import { once } from '../wire/once.ts';
 
@@ -40,22 +41,13 @@ export const OPENAI_HOST = 'api.openai.com';
 
 /** A missing key fails the first request and not this call, so agents can be defined without one. */
 export function connect(options: ConnectionOptions): () => Promise<Connection> {
-  const { client: given, apiKey, baseURL, headers } = options;
-  if (given && (apiKey ?? baseURL ?? headers) !== undefined) {
-    throw new TypeError('With `client`, set `apiKey`, `baseURL` and `headers` on the client.');
-  }
+  checkClient(options);
+  const { client: given, headers } = options;
   // Loading takes a while: let it overlap whatever the program does before its first request.
   if (!given) import('./sdk-client.ts').catch(() => {});
   return once(async () => {
     const client = given ?? (await createClient(options));
-    const endpoint = {
-      baseURL: client.baseURL,
-      keyVariable: KEY_VARIABLE,
-      // A client's key may be renewed between requests.
-      get secrets() {
-        return [client.apiKey, ...Object.values(headers ?? {})];
-      },
-    };
+    const endpoint = endpointOf(client, { keyVariable: KEY_VARIABLE, headers });
     return { client, host: hostOf(client.baseURL), endpoint };
   });
 }
@@ -68,10 +60,4 @@ async function createClient(options: ConnectionOptions): Promise<OpenAIClient> {
   const client = new SdkClient({ apiKey: apiKey || 'none', baseURL, defaultHeaders });
   if (apiKey || hostOf(client.baseURL) !== OPENAI_HOST) return client;
   throw new ModelError('setup', `No API key: set ${KEY_VARIABLE}, or pass \`apiKey\`.`);
-}
-
-function hostOf(baseURL: string): string {
-  if (/^https?:\/\//i.test(baseURL) && URL.canParse(baseURL)) return new URL(baseURL).hostname;
-  const shown = JSON.stringify(baseURL.replace(/^.*@|\?.*$/gs, ''));
-  throw new ModelError('setup', `\`baseURL\` must be an http:// or https:// URL, got ${shown}.`);
 }

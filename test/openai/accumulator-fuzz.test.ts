@@ -5,7 +5,7 @@ import { accumulate, type Piece } from './helpers.ts';
 
 const RUNS = { seed: 4, numRuns: 3000 };
 
-const text = fc.string({ unit: fc.constantFrom(...'{}"\\:,[ x', 'é', '😀'), maxLength: 6 });
+const text = fc.string({ unit: fc.constantFrom(...'{}"\\:,[ xé'.split(''), '😀'), maxLength: 6 });
 const value = fc.oneof(text, fc.nat(2), fc.record({ x: fc.record({ x: text }) }));
 const call = fc.record({
   name: fc.constantFrom('a', 'b'),
@@ -109,7 +109,8 @@ test('interleaved calls that lose labels give the right calls or an error, never
         ({ calls } = accumulate([...pieces, ...queues.flat()]));
       } catch (error) {
         expect(error).toBeInstanceOf(ModelError);
-        return void outcomes.error++;
+        outcomes.error++;
+        return;
       }
       expect(shown(calls)).toEqual(truthOf(given));
       outcomes.right++;

@@ -66,27 +66,31 @@ export class ResponseReader implements Reader<Event, Whole> {
   read(event: Event): ModelResponse | undefined {
     switch (event.type) {
       case 'response.function_call_arguments.delta':
-        return void this.#grow(event, 'call-delta');
+        this.#grow(event, 'call-delta');
+        break;
       case 'response.output_text.delta':
       case 'response.refusal.delta':
-        return void this.#grow(event, 'text');
+        this.#grow(event, 'text');
+        break;
       case 'response.reasoning_text.delta':
       case 'response.reasoning_summary_text.delta':
-        return void this.#grow(event, 'reasoning');
+        this.#grow(event, 'reasoning');
+        break;
       case 'response.reasoning_summary_part.added':
         if (event.summary_index) this.#emit({ type: 'reasoning', delta: '\n\n' });
-        return undefined;
+        break;
       case 'response.output_item.added':
-        return void this.#open(event);
+        this.#open(event);
+        break;
       case 'response.output_item.done':
-        return void this.#close(event);
+        this.#close(event);
+        break;
       case 'response.completed':
       case 'response.incomplete':
       case 'response.failed':
         return this.#response(event.response, event.type.slice('response.'.length));
-      default:
-        return undefined;
     }
+    return undefined;
   }
 
   readWhole(whole: Whole): ModelResponse {
