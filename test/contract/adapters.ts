@@ -1,0 +1,122 @@
+import { createGoogleGenerativeAI as createV3 } from '@ai-sdk/google';
+import { createGoogleGenerativeAI as createV4 } from '@ai-sdk/google-v4';
+import { onTestFinished } from 'vitest';
+import type { Model } from 'volley';
+import { fromAiSdk } from 'volley/ai-sdk';
+import { anthropic } from 'volley/anthropic';
+import { openai, openaiChat } from 'volley/openai';
+import { loopbackServer } from 'volley/testing';
+import type { Script } from '../../src/testing/script.ts';
+import { geminiServer, type GeminiRequest } from '../ai-sdk/gemini-server.ts';
+
+export const KEY = 'key-for-the-contract-suite';
+
+export interface Adapter {
+  name: string;
+  server: typeof geminiServer;
+  model(url: string, options?: { stream?: boolean }): Model;
+  /** The field of a request that holds the history. */
+  history: string;
+  /** A request's results, each as its id and its text. */
+  results(body: any): [string, string][];
+  /** What a request holds for each tool choice, given a tool named `read`. */
+  choices: Record<'none' | 'required' | 'read', object>;
+  outputSchema(body: any): any;
+  /** What must come back of a first response with reasoning and a call. */
+  opaque: string;
+}
+
+const server = loopbackServer as unknown as typeof geminiServer;
+const textIn = (content: any) => (typeof content === 'string' ? content : content[0].text);
+const mode = (config: object) => ({ toolConfig: { functionCallingConfig: config } });
+
+export const googles = { v3: createV3, v4: createV4 };
+
+const gemini = (version: keyof typeof googles): Adapter => ({
+  name: `fromAiSdk ${version}`,
+  server: geminiServer,
+  model: (baseURL, options) =>
+    fromAiSdk(googles[version]({ baseURL, apiKey: KEY })('gemini-3-pro-preview'), options),
+  history: 'contents',
+  results: ({ contents }) =>
+    contents
+      .flatMap(({ parts }: any) => parts)
+      .flatMap((part: any) => part.functionResponse ?? [])
+      .map(({ id, response }: any) => [id, response.content ?? response.error]),
+  choices: {
+    none: mode({ mode: 'NONE' }),
+    required: mode({ mode: 'ANY' }),
+    read: mode({ mode: 'ANY', allowedFunctionNames: ['read'] }),
+  },
+  outputSchema: ({ generationConfig: config }) =>
+    config.responseJsonSchema ?? config.responseSchema,
+  opaque: '"thoughtSignature":"signed_call_0_0"',
+});
+
+export const adapters: Adapter[] = [
+  {
+    name: 'openai',
+    server,
+    model: (baseURL, options) => openai('m', { baseURL, apiKey: KEY, ...options }),
+    history: 'input',
+    results: ({ input }) =>
+      input
+        .filter(({ type }: any) => type === 'function_call_output')
+        .map(({ call_id, output }: any) => [call_id, textIn(output)]),
+    choices: {
+      none: { tool_choice: 'none' },
+      required: { tool_choice: 'required' },
+      read: { tool_choice: { type: 'function', name: 'read' } },
+    },
+    outputSchema: (body) => body.text.format.schema,
+    opaque: '"encrypted_content":',
+  },
+  {
+    name: 'openaiChat',
+    server,
+    model: (baseURL, options) => openaiChat('m', { baseURL, apiKey: KEY, ...options }),
+    history: 'messages',
+    results: ({ messages }) =>
+      messages
+        .filter(({ role }: any) => role === 'tool')
+        .map(({ tool_call_id, content }: any) => [tool_call_id, content]),
+    choices: {
+      none: { tool_choice: 'none' },
+      required: { tool_choice: 'required' },
+      read: { tool_choice: { type: 'function', function: { name: 'read' } } },
+    },
+    outputSchema: (body) => body.response_format.json_schema.schema,
+    opaque: '"reasoning_content":',
+  },
+  {
+    name: 'anthropic',
+    server,
+    model: (baseURL, options) => anthropic('m', { baseURL, apiKey: KEY, ...options }),
+    history: 'messages',
+    results: ({ messages }) =>
+      messages
+        .flatMap(({ content }: any) => content)
+        .filter(({ type }: any) => type === 'tool_result')
+        .map(({ tool_use_id, content }: any) => [tool_use_id, textIn(content)]),
+    choices: {
+      none: { tool_choice: { type: 'none' } },
+      required: { tool_choice: { type: 'any' } },
+      read: { tool_choice: { type: 'tool', name: 'read' } },
+    },
+    outputSchema: (body) => body.output_config.format.schema,
+    opaque: '"signature":"signed_reasoning_0"',
+  },
+  gemini('v3'),
+  gemini('v4'),
+];
+
+/** A server for one test, which answers 400 to a history whose calls and results do not pair. */
+export async function start(
+  adapter: Adapter,
+  script: Script<GeminiRequest>,
+  options?: { stream?: boolean },
+) {
+  const { url, requests, close } = await adapter.server({ script });
+  onTestFinished(close);
+  return { model: adapter.model(url, options), requests, close };
+}
