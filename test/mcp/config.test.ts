@@ -5,7 +5,7 @@ import { expect, it } from 'vitest';
 import { readMcpConfig } from 'volley/mcp';
 import { scratch } from './support/servers.ts';
 
-function saved(content: string | Buffer, name = 'mcp.json', folder = scratch()) {
+function saved(content: string | Uint8Array, name = 'mcp.json', folder = scratch()) {
   const path = join(folder, name);
   mkdirSync(dirname(path), { recursive: true });
   writeFileSync(path, content);
@@ -32,7 +32,7 @@ it.each([
 
 it("fills in an editor's variables, inputs and envFile", async () => {
   const folder = scratch();
-  saved('\uFEFFA=from file\r\nB="replaced"\r\n', '.env', folder);
+  saved('\uFEFFA=from file\r  \r\n  # Note\nC=c\nB="replaced"\r\n', '.env', folder);
   const config = {
     inputs: [{ id: 'region', default: 'eu' }],
     servers: {
@@ -57,7 +57,7 @@ it("fills in an editor's variables, inputs and envFile", async () => {
     local: {
       command: join(homedir(), 'run'),
       args: [folder, 'eu', 'from file', '80', '${1%.*}'],
-      env: { A: 'from file', B: '${A}$&' },
+      env: { A: 'from file', B: '${A}$&', C: 'c' },
       cwd: folder,
       rules: { trusted: true, root: join(folder, 'docs') },
     },

@@ -54,7 +54,7 @@ describe('20 parallel edits of one file on the official filesystem server', () =
     const edits = scene.edits(scene.notes, 'notes.txt', './notes.txt', 'link.txt');
     const last = gate();
     const running = runCalls(tools(), asCalls([scene.slowEdit, ...edits]), {
-      onEvent: (event) => void (event.type === 'call-end' && event.id === 'c20' && last.open()),
+      onEvent: (event) => event.type === 'call-end' && event.id === 'c20' && last.open(),
     });
     await last.opened;
     expect(scene.survivors()).toBe(20);

@@ -1,5 +1,6 @@
-import { spawn, spawnSync } from 'node:child_process';
-import { existsSync, readFileSync } from 'node:fs';
+import { execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { createReadStream } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
@@ -15,23 +16,19 @@ import {
   node,
   proxied,
   scratch,
-  until,
 } from './support/servers.ts';
 
 /** A server that never answers, ignores SIGTERM and the end of its input, and has a like child. */
 function stubborn() {
-  const file = join(scratch(), 'pids');
-  const script = 'trap "" TERM INT; sleep 100 & echo $$ $! > "$0.new"; mv "$0.new" "$0"; wait';
-  const pids = () => readFileSync(file, 'utf8').trim().replace(' ', ',');
-  // A zombie has ended, and only waits for a parent to notice.
-  const living = () =>
-    spawnSync('ps', ['-o', 'stat=', '-p', pids()])
-      .stdout.toString()
-      .match(/^\s*[^Z\s]/gm);
+  // Both hold a named pipe open, so its end means that both are gone.
+  const pipe = join(scratch(), 'alive');
+  execFileSync('mkfifo', [pipe]);
+  const alive = createReadStream(pipe);
+  const script = 'trap "" TERM INT; exec 3>"$0"; read -r _; sleep 100 & echo started >&3; wait';
   return {
-    launch: { command: 'sh', args: ['-c', script, file] },
-    started: () => until(() => existsSync(file) && living()?.length === 2),
-    ended: () => expect.poll(living, { timeout: 30_000, interval: 100 }).toBeNull(),
+    launch: { command: 'sh', args: ['-c', script, pipe] },
+    started: once(alive, 'data'),
+    ended: () => expect.poll(() => alive.readableEnded, { timeout: 30_000 }).toBe(true),
   };
 }
 
@@ -108,7 +105,7 @@ describe('a stubborn server and its child end', () => {
     const server = stubborn();
     const stop = new AbortController();
     const connecting = connectMcp({ s: server.launch }, { signal: stop.signal });
-    await server.started();
+    await server.started;
     stop.abort(new Error('Enough.'));
     await expect(connecting).rejects.toThrow('Enough.');
     await server.ended();
@@ -125,7 +122,8 @@ describe('a stubborn server and its child end', () => {
     const { command, args } = wrap(server.launch);
     const parent = spawn(command, args);
     onTestFinished(() => void parent.kill('SIGKILL'));
-    await server.started();
+    parent.stdin.write('Hello\n');
+    await server.started;
     if (how === 'exit') parent.stdin.end();
     else parent.kill(how);
     await server.ended();

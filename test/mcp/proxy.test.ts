@@ -16,7 +16,7 @@ import {
 } from './support/servers.ts';
 
 const cat = { command: 'cat', args: [] };
-const run = ({ command, args }: Launch, input: string | Buffer = '') =>
+const run = ({ command, args }: Launch, input: string | Uint8Array = '') =>
   spawnSync(command, args, { input, maxBuffer: 2 ** 26 });
 const request = (id: number) =>
   `${JSON.stringify({ jsonrpc: '2.0', id, method: 'tools/call', params: { name: 'save' } })}\n`;

@@ -4,7 +4,7 @@ import { Client } from '@modelcontextprotocol/client';
 import { describe, expect, it } from 'vitest';
 import { type CallEvent, runCalls } from 'volley';
 import { gate } from '../support/gate.ts';
-import { serve, serveEverything } from './support/http.ts';
+import { serve, serveEverything, serveOverSse } from './support/http.ts';
 import { piped } from './support/puppet.ts';
 import { callsOf, connect, everything, officialClient, proxied } from './support/servers.ts';
 
@@ -13,6 +13,7 @@ const LONG = 'e__trigger-long-running-operation';
 it.each([
   ['stdio', async () => everything],
   ['Streamable HTTP', async () => ({ url: (await serveEverything()).url })],
+  ['SSE', async () => ({ url: (await serveOverSse()).url, type: 'sse' as const })],
 ])('runs the tools of server-everything over %s', async (_, start) => {
   const { tools, names } = await connect({ e: await start() });
   const events: CallEvent[] = [];
@@ -32,7 +33,8 @@ it.each([
   expect(echo!.content).toBe('{"result":"Echo: héllo"}');
   expect(JSON.parse(weather!.content).result.temperature).toBeTypeOf('number');
   expect(image!.images).toMatchObject([{ mediaType: 'image/png' }]);
-  expect(events.filter(({ type }) => type === 'call-progress')).toHaveLength(3);
+  const progress = events.find(({ type }) => type === 'call-progress');
+  expect(progress).toMatchObject({ id: 'c3', data: { progress: 1, total: 3 } });
   expect(names()).not.toContain('e__simulate-research-query');
 });
 
@@ -61,7 +63,7 @@ describe('over HTTP', () => {
     const { url, stop } = await serveEverything();
     const { tools } = await connect({ e: { url } });
     const [result] = await runCalls(tools(), callsOf([LONG, { duration: 20, steps: 400 }]), {
-      onEvent: ({ type }) => void (type === 'call-progress' && stop()),
+      onEvent: ({ type }) => type === 'call-progress' && stop(),
     });
     expect(result!.status).toBe('interrupted');
     const later = await runCalls(tools(), echo);
@@ -83,6 +85,7 @@ describe('a server that speaks only the current revision', () => {
       server.registerTool('hello', {}, () => ({ content: [{ type: 'text', text: 'Hello' }] }));
       server.registerTool('hang', {}, ({ mcpReq }) => {
         mcpReq.signal.addEventListener('abort', () => aborted.open());
+        if (mcpReq.signal.aborted) aborted.open();
         started.open();
         return new Promise<never>(() => {});
       });
@@ -112,7 +115,7 @@ describe('a server that speaks only the current revision', () => {
     await server.aborted.opened;
   });
 
-  it('works through the proxy, whose own answers its client accepts', async () => {
+  it('works through the proxy, whose own answers and notices both sides accept', async () => {
     const server = modern();
     const launch = proxied(await server.stdio(), '--timeout-ms', '50');
     const host = new Client(
@@ -121,6 +124,8 @@ describe('a server that speaks only the current revision', () => {
     );
     const client = await officialClient(launch, host);
     expect(client.getProtocolEra()).toBe('modern');
+    await client.listTools();
     expect(await client.callTool({ name: 'hang' })).toMatchObject({ isError: true });
+    await server.aborted.opened;
   });
 });

@@ -9,7 +9,8 @@ import { messageOf } from '../../calls/result.ts';
 import { isStreamEnd } from './http-transport.ts';
 
 const UNSENT = new Set(['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN', 'UND_ERR_CONNECT_TIMEOUT']);
-const LONGEST_REASON = 500;
+/** Cuts an error page short between words, since half of a key would not be hidden. */
+const OVERLONG = /^(?=.{501})(.{0,500}\s)?.*/s;
 
 export const statusOf = (error: unknown): number | undefined =>
   error instanceof SdkHttpError ? error.status : undefined;
@@ -34,7 +35,7 @@ export function wasRefused(error: unknown): boolean {
 export function reasonOf(error: unknown): string {
   const detail = statusOf(error) ? `HTTP ${statusOf(error)}` : codeOf(error);
   const message = messageOf(error)
-    .slice(0, LONGEST_REASON)
+    .replace(OVERLONG, '$1')
     .replace(/[.:\s]+$/, '');
   return detail ? `${message} (${detail})` : message;
 }

@@ -1,4 +1,3 @@
-import { stripVTControlCharacters } from 'node:util';
 import type { JSONRPCMessage, Transport } from '@modelcontextprotocol/client';
 import { getDefaultEnvironment } from '@modelcontextprotocol/client/stdio';
 import { isRecord } from '../../calls/json.ts';
@@ -32,7 +31,9 @@ export class ProcessTransport implements Transport {
     const env = { ...getDefaultEnvironment(), ...this.#server.env };
     const server = (this.#process = new ServerProcess({ ...this.#server, env }));
     server.child.stderr.setEncoding('utf8').on('data', (text: string) => {
-      this.stderr = stripVTControlCharacters((this.stderr + text).slice(-LOG_CHARS));
+      const log = this.stderr + text;
+      // Half of a key would not be recognised and hidden, so the cut falls between words.
+      this.stderr = log.length > LOG_CHARS ? log.slice(-LOG_CHARS).replace(/^\S+/, '') : log;
     });
     readLines(server.child.stdout, {
       onLine: (line) => this.#deliver(parseLine(line)),

@@ -1,9 +1,10 @@
+import { stripVTControlCharacters } from 'node:util';
 import type { McpServer } from './server.ts';
 
 /** Shorter values are settings such as `true`, and hiding them would garble the message. */
 const SHORTEST_SECRET = 8;
 
-/** Takes a server's environment, headers and query out of what it says when it fails. */
+/** Makes what a failing server says fit to print: no environment, headers, query or escapes. */
 export function redactor(server: McpServer<never>): (text: string) => string {
   const values =
     server.url === undefined
@@ -13,5 +14,9 @@ export function redactor(server: McpServer<never>): (text: string) => string {
     .flatMap((value) => [String(value), String(value).replace(/^\w+ /, '')])
     .filter((value) => value.length >= SHORTEST_SECRET)
     .sort((a, b) => b.length - a.length);
-  return (text) => secrets.reduce((rest, secret) => rest.replaceAll(secret, '[hidden]'), text);
+  return (text) =>
+    secrets.reduce((rest, secret) => rest.replaceAll(secret, '[hidden]'), plain(text));
 }
+
+const plain = (text: string): string =>
+  stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]/gu, '');

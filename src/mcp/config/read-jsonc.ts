@@ -63,5 +63,7 @@ function describe(code: string, first: string): string {
   if (code === 'InvalidEscapeCharacter') return 'a backslash must be doubled, as in "C:\\\\Users"';
   if (/['‘’“”]/.test(first)) return 'JSON needs straight double quotes';
   if (/[^\S \t\r\n]|\p{C}/u.test(first)) return 'an invisible character that JSON does not allow';
+  if (first === '`') return 'remove the Markdown fence around the JSON';
+  if (code === 'InvalidSymbol') return 'this word is no JSON value. Text needs double quotes';
   return code.replace(/\B[A-Z]/g, ' $&').toLowerCase();
 }

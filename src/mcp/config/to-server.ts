@@ -84,7 +84,9 @@ function rulesOf(
 
 async function readEnv(path: string): Promise<Record<string, string>> {
   try {
-    return parseEnv(await readText(path)) as Record<string, string>;
+    // `parseEnv` takes the spaces of a blank line or a comment for the start of a name.
+    const text = (await readText(path)).replace(/\r\n?/g, '\n').replace(/^[ \t]+(?=#|$)/gm, '');
+    return parseEnv(text) as Record<string, string>;
   } catch (cause) {
     throw new Error(`\`envFile\` ${path}: ${messageOf(cause)}`, { cause });
   }

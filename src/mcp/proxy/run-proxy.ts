@@ -14,6 +14,7 @@ const DRAIN_MS = 10_000;
 /** Stands between this process's standard streams and a server's. Returns the exit code. */
 export async function runProxy(launch: Launch, flags: ProxyFlags): Promise<number> {
   const rulebook = new Rulebook('server', await proxyRules(flags));
+  for (const signal of SIGNALS) process.on(signal, () => void server.stop(signal));
   const server = new ServerProcess(launch);
   const { stdin, stdout, stderr } = process;
   const running = (): boolean => (server.child.exitCode ?? server.child.signalCode) === null;
@@ -36,7 +37,6 @@ export async function runProxy(launch: Launch, flags: ProxyFlags): Promise<numbe
   // Calls that were sent before the host hung up would have run without us.
   stdin.on('end', () => void drain(relay).then(() => server.stop()));
   stdout.on('error', () => void server.stop());
-  for (const signal of SIGNALS) process.on(signal, () => void server.stop(signal));
 
   const { code, signal, why, started } = await server.exited;
   await relay.end(overflow?.message ?? why);

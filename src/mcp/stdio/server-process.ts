@@ -36,8 +36,15 @@ export class ServerProcess {
 
   constructor(launch: Launch) {
     const { command, args = [], env, cwd } = launch;
-    const child = spawn(command, args, { env, cwd, detached: GROUPS, windowsHide: true });
-    const endGroup = GROUPS && child.pid !== undefined ? guardGroup(child.pid) : undefined;
+    // The guard comes first, so that the server is not left alone while it starts.
+    const guard = GROUPS ? guardGroup() : undefined;
+    let child: ServerProcess['child'] | undefined;
+    try {
+      child = spawn(command, args, { env, cwd, detached: GROUPS, windowsHide: true });
+    } finally {
+      if (child?.pid === undefined) guard?.trip();
+      else guard?.watch(child.pid);
+    }
     const { promise, resolve } = deferred<Exit>();
     this.child = child;
     this.exited = promise;
@@ -47,7 +54,7 @@ export class ServerProcess {
       resolve({ code: null, signal: null, why: whyNotStarted(error, launch), started: false });
     });
     child.on('exit', (code, signal) => {
-      endGroup?.();
+      guard?.trip();
       const why = signal ? `it was ended by ${signal}` : `it exited with code ${code}`;
       // A daemon that it left behind may hold its pipes open for good.
       const cancel = after(2 * STEP_MS, () => child.stdio.forEach((pipe) => pipe?.destroy()));

@@ -1,10 +1,13 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { Readable } from 'node:stream';
+import { PassThrough, Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
-import { WebStandardStreamableHTTPServerTransport } from '@modelcontextprotocol/server';
+import {
+  type Transport,
+  WebStandardStreamableHTTPServerTransport,
+} from '@modelcontextprotocol/server';
 import { onTestFinished } from 'vitest';
 
 /** Serves a fetch handler on loopback. */
@@ -28,11 +31,31 @@ export async function serve(handle: (request: Request) => Response | Promise<Res
   return { url, stop };
 }
 
-/** The official server-everything, with sessions. Its own entry point listens on every address. */
-export async function serveEverything() {
-  const { createServer: create } = await import(
+/** The entry point of server-everything listens on every address, so only its core is used. */
+async function connectEverything(transport: Transport) {
+  const core = await import(
     '@modelcontextprotocol/server-everything/dist/server/index.js' as string
   );
+  await core.createServer().server.connect(transport);
+}
+
+export async function serveOverSse() {
+  const events = new PassThrough();
+  const transport: Transport = {
+    start: async () => void events.write('event: endpoint\ndata: /messages\n\n'),
+    send: async (message) => void events.write(`data: ${JSON.stringify(message)}\n\n`),
+    close: async () => void events.end(),
+  };
+  await connectEverything(transport);
+  return serve(async (request) => {
+    const headers = { 'content-type': 'text/event-stream' };
+    if (request.method === 'GET') return new Response(events, { headers });
+    transport.onmessage?.((await request.json()) as never);
+    return new Response(null, { status: 202 });
+  });
+}
+
+export async function serveEverything() {
   const sessions = new Map<string, WebStandardStreamableHTTPServerTransport>();
   const requests: Request[] = [];
   const served = await serve(async (request) => {
@@ -44,7 +67,7 @@ export async function serveEverything() {
       onsessioninitialized: (opened) => void sessions.set(opened, transport),
       onsessionclosed: (closed) => void sessions.delete(closed),
     });
-    await create().server.connect(transport);
+    await connectEverything(transport);
     return transport.handleRequest(request);
   });
   return { ...served, sessions, requests };
