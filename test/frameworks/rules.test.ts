@@ -119,15 +119,15 @@ describe.each(frameworks)('%s', (_name, play) => {
   });
 
   test('rules and tool get the validated arguments, and neither those nor the output need be JSON', async () => {
-    const schema = z.object({ at: z.string().overwrite((text) => new URL(text)) });
+    const schema = z.object({ at: z.string().overwrite((text) => new Date(text)) });
     const output = new Map([['a', 1]]);
-    const hosts = [];
+    const years = [];
     const answers = await play({
-      tools: { work: { schema, execute: ({ at }) => (hosts.push(at.host), output) } },
-      calls: [['work', { at: 'http://localhost/a' }]],
-      volley: { rules: { work: { writes: ({ at }) => (hosts.push(at.host), at.host) } } },
+      tools: { work: { schema, execute: ({ at }) => (years.push(at.getUTCFullYear()), output) } },
+      calls: [['work', { at: '2020-06-01' }]],
+      volley: { rules: { work: { writes: ({ at }) => (years.push(at.getUTCFullYear()), 'f') } } },
     });
-    expect(hosts).toEqual(['localhost', 'localhost']);
+    expect(years).toEqual([2020, 2020]);
     expect(answers.c0).toEqual(output);
   });
 
