@@ -31,6 +31,5 @@ async function adapterFor({ wire, id, baseURL, keyVariable }: ModelChoice): Prom
     packages: ['@anthropic-ai/sdk'],
   });
   const { anthropic } = await import('../anthropic/index.ts');
-  // The SDK finds a token by itself, and sends it in another header than a key.
-  return anthropic(id, keyVariable === 'ANTHROPIC_AUTH_TOKEN' ? { baseURL } : { apiKey, baseURL });
+  return anthropic(id, { apiKey, baseURL });
 }

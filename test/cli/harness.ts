@@ -64,7 +64,8 @@ export function start(args: string[], { cwd = scratch(), env, terminal }: Option
       vi.waitFor(
         () => {
           const at = output[stream].indexOf(text, from);
-          if (at < 0) throw new Error(`No "${text}" in:\n${output.stdout}\n${output.stderr}`);
+          if (at < 0)
+            throw new Error(`No "${text}" in:\n${(output.stdout + output.stderr).slice(-2000)}`);
           seen = at + text.length;
         },
         { timeout: 40_000, interval: 20 },

@@ -63,7 +63,7 @@ describe.skipIf(lacksTerminal())('on a terminal', () => {
     const chat = start(['chat', ...server.flags, ...AGENT], { terminal: true });
     await chat.until('›');
     chat.type('Go\r');
-    await chat.until('waits for #2 (ledger)');
+    await chat.until('waits for ledger');
     await chat.until('after #1 (ledger)', 'stdout', 0);
     for (const [message, awaited] of [
       ['Refund', '[y/N/a]'],

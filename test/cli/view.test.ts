@@ -28,7 +28,15 @@ test('bars share one axis, with waits, nested work and errors', () => {
     [1000, 'call-start', { runId: 'inner', id: 'a' }],
     [1500, 'call-end', { runId: 'inner', id: 'a', result: { status: 'error', error: 'No\nluck' } }],
   ]);
-  expect(`\n${lines.join('\n')}`).toMatchInlineSnapshot();
+  expect(`\n${lines.join('\n')}`).toMatchInlineSnapshot(`
+    "
+          gpt          ░░░░░░░                        500ms 2 calls
+    ⠴ #1  edit a.md        ···▇▇▇▇▇▇▇▇▇▇▇▇▇▇▇▇▇▇▇▇▇▇  1.50s
+    ✗ #3    lint                      ▇▇▇▇▇▇▇         500ms error
+          └ No luck
+    ○ #2  edit a.md           ······················        waits for #1 (a.md)
+                       0──────0.5s───1s─────1.5s────"
+  `);
 });
 
 test.each([30, 60, 80, 200])('a crowd fits %i columns, and what runs stays in view', (columns) => {

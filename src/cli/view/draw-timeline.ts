@@ -70,12 +70,12 @@ function markOf(row: Row, { paint, now }: Canvas): string {
 
 function noteOf(row: Row, cells: number, paint: Paint): string {
   if (hasFailed(row)) return paint('red', row.status ?? '');
-  const waiting = row.endedAt === undefined && !row.phases.at(-1)?.running;
-  const held = row.heldBy && (row.endedAt !== undefined || !row.note);
-  return paint(
-    waiting || held ? 'yellow' : 'dim',
-    cut(held ? `after ${row.heldBy}` : row.note, cells),
-  );
+  const { behind, heldBy, endedAt, note } = row;
+  if (endedAt === undefined && !row.phases.at(-1)?.running) {
+    return paint('yellow', cut(behind?.row.endedAt === undefined ? note : behind.later, cells));
+  }
+  const held = heldBy && (endedAt !== undefined || !note);
+  return held ? paint('yellow', cut(`after ${heldBy}`, cells)) : paint('dim', cut(note, cells));
 }
 
 interface Scale extends Pick<Canvas, 'now' | 'paint'> {

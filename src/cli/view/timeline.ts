@@ -18,6 +18,8 @@ export interface Row {
   status?: CallResult['status'] | 'paused';
   /** What it is doing, or how it ended. */
   note: string;
+  /** A wait names only the first call in the way. Once that has ended, `later` is what is known. */
+  behind?: { row: Row; later: string };
   /** What held it back last, if that was another call or a limit. */
   heldBy?: string;
   children: Row[];
@@ -104,6 +106,7 @@ export class Timeline {
         if (event.waitedFor && !ROUTINE_WAITS.has(event.waitedFor.kind)) {
           row.heldBy = this.#describe(event.waitedFor);
         }
+        row.behind = undefined;
         row.note = event.attempt > 1 ? `attempt ${event.attempt}` : '';
         return row;
       case 'call-retry':
@@ -134,6 +137,10 @@ export class Timeline {
 
   #wait(row: Row, wait: Wait, at: number): Row {
     row.phases.push({ at, running: false });
+    const ahead = 'call' in wait && wait.call && this.find(wait.call);
+    const later =
+      wait.kind === 'key' ? this.#describe({ ...wait, call: undefined }) : 'other calls';
+    row.behind = ahead ? { row: ahead, later: `waits for ${later}` } : undefined;
     return Object.assign(row, { note: `waits for ${this.#describe(wait)}` });
   }
 
