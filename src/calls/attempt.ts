@@ -58,6 +58,7 @@ export class Attempt {
       readOnly,
       claim,
       limits,
+      taskRunner: Boolean(call.settings.taskRunner),
       waitedFor,
     });
 

@@ -29,6 +29,8 @@ export type CallEventBody = { id: string; name: string } & (
       claim: Claim;
       /** The names of the limits that it is under. */
       limits: readonly string[];
+      /** A `taskRunner` decides when it may go. */
+      taskRunner: boolean;
       waitedFor?: Wait;
     }
   | { type: 'call-progress'; data: unknown }

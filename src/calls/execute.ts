@@ -25,7 +25,8 @@ export async function execute(call: Call, tool: AnyTool, identity?: string): Pro
   const hold = new Hold(session.table, {
     owner: call.owner,
     claim: call.effects?.claim,
-    frame: session.frame,
+    // The agent's own tools only wait for other calls, and must not pass for work that will end.
+    frame: call.place && session.frame,
     conversation: session,
     patience: call.batch.patience,
     onRelease: () => call.onRelease(),

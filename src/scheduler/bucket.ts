@@ -40,8 +40,11 @@ export class Bucket {
   /** Waiters that may borrow each slot. */
   readonly #hopefuls = new Map<Slot, Fifo<Waiter>>();
   #cancelTimer: (() => void) | undefined;
+  readonly #onOpen: () => void;
 
-  constructor(limit: AnyLimit, id: string) {
+  /** `onOpen` is called when the time that its waiters waited for has passed. */
+  constructor(limit: AnyLimit, id: string, onOpen: () => void) {
+    this.#onOpen = onOpen;
     this.limit = limit;
     this.id = id;
   }
@@ -155,6 +158,7 @@ export class Bucket {
     this.#cancelTimer = after(Math.ceil(ms), () => {
       this.#cancelTimer = undefined;
       this.drain();
+      this.#onOpen();
     });
   }
 }

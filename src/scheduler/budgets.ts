@@ -32,11 +32,16 @@ interface Buckets {
 /** The buckets of every limit in use. */
 export class Budgets {
   readonly #limits = new WeakMap<AnyLimit, Buckets>();
+  readonly #onOpen: () => void;
+
+  constructor(onOpen: () => void) {
+    this.#onOpen = onOpen;
+  }
 
   use({ limit, id }: Need): Bucket {
     const { byId, cooling } = this.#bucketsOf(limit);
     while ((cooling.peek()?.until ?? Infinity) <= now()) this.#sweep(cooling.shift()?.bucket);
-    const bucket = byId.get(id) ?? new Bucket(limit, id);
+    const bucket = byId.get(id) ?? new Bucket(limit, id, this.#onOpen);
     byId.set(id, bucket);
     bucket.users++;
     return bucket;

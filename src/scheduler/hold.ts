@@ -45,7 +45,9 @@ export class Hold {
     this.#table = table;
     this.#options = options;
     this.owner = options.owner;
-    this.claim = options.claim ?? NO_CLAIM;
+    // `exclusive` concerns a call's own run alone.
+    const { claim = NO_CLAIM } = options;
+    this.claim = claim.exclusive ? { ...claim, exclusive: false } : claim;
     this.ancestors = parent ? [parent, ...parent.ancestors] : [];
     this.conversation = parent?.conversation ?? options.conversation ?? this;
     parent?.children.add(this);

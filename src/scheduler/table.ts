@@ -10,7 +10,8 @@ export const holdQueue = (): KeyQueue<Hold> => new KeyQueue((hold, last) => hold
 /** What a scheduler shares between runs. */
 export class Table {
   readonly keys = holdQueue();
-  readonly budgets = new Budgets();
+  // A waiter that only had to wait for the clock may turn out to be in a deadlock.
+  readonly budgets = new Budgets(() => this.untangler.review());
   readonly stalls = new Stalls<Hold>();
   readonly untangler = new Untangler(this.stalls);
   readonly lock: KeyLock | undefined;

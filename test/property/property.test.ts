@@ -1,0 +1,101 @@
+import fc from 'fast-check';
+import { afterEach, expect, test, vi } from 'vitest';
+import { Call } from '../../src/calls/call.ts';
+import { Bucket } from '../../src/scheduler/bucket.ts';
+import { Hold } from '../../src/scheduler/hold.ts';
+import { Place } from '../../src/scheduler/lane.ts';
+import { Untangler } from '../../src/scheduler/untangler.ts';
+import { useFakeClock } from '../support/stage.ts';
+import { play } from './play.ts';
+import { scenario } from './scenario.ts';
+
+const numRuns = Number(process.env.PROPERTY_CASES ?? 500);
+const seed = Number(process.env.PROPERTY_SEED ?? 1);
+
+useFakeClock();
+afterEach(() => void vi.restoreAllMocks());
+
+test(
+  `the rules hold in ${numRuns} random scenarios`,
+  { timeout: 60_000 + numRuns * 200 },
+  async () => {
+    const endings: Record<string, number> = {};
+    const property = fc.asyncProperty(scenario, async (given) => {
+      for (const { result } of await play(given)) {
+        const ending = result?.reason ?? result?.status ?? 'never sent';
+        endings[ending] = (endings[ending] ?? 0) + 1;
+      }
+    });
+    await fc.assert(property, { numRuns, seed, unbiased: true });
+    if (process.env.PROPERTY_CASES) console.log(endings);
+    expect(Object.keys(endings)).toEqual(
+      expect.arrayContaining([
+        'ok',
+        'error',
+        'timeout',
+        'interrupted',
+        'aborted',
+        'blocked',
+        'dependency_failed',
+      ]),
+    );
+  },
+);
+
+const nothing = () => undefined;
+
+test.each([
+  [
+    'no order within a run',
+    () => vi.spyOn(Place.prototype, 'turn').mockImplementation(nothing),
+    /overlaps|out of order/,
+  ],
+  [
+    'no keys across runs',
+    () => vi.spyOn(Hold.prototype, 'takeKeys').mockImplementation(nothing),
+    /overlaps/,
+  ],
+  [
+    'no concurrency limit',
+    () => vi.spyOn(Bucket.prototype, 'full', 'get').mockReturnValue(false),
+    /concurrency limit/,
+  ],
+  [
+    'no rate limit',
+    () => vi.spyOn(Bucket.prototype, 'opensIn', 'get').mockReturnValue(0),
+    /rate limit/,
+  ],
+  [
+    'claims that never narrow',
+    () => vi.spyOn(Place.prototype, 'narrow').mockImplementation(nothing),
+    /for no reason/,
+  ],
+  [
+    'no untangling',
+    () => vi.spyOn(Untangler.prototype, 'review').mockImplementation(nothing),
+    /hangs/,
+  ],
+  [
+    'keys freed at the answer',
+    () =>
+      vi.spyOn(Hold.prototype, 'stall').mockImplementation(function (this: Hold) {
+        this.dropKeys();
+      }),
+    /overlaps/,
+  ],
+  [
+    'places never left',
+    () => vi.spyOn(Call.prototype, 'onRelease').mockImplementation(nothing),
+    /hangs|for no reason/,
+  ],
+])('the checks catch a scheduler with %s', async (_title, breakIt, symptom) => {
+  breakIt();
+  const property = fc.asyncProperty(scenario, async (given) => void (await play(given)));
+  const { errorInstance } = await fc.check(property, {
+    numRuns: 2000,
+    seed,
+    unbiased: true,
+    endOnFailure: true,
+  });
+  expect(String(errorInstance)).toMatch(symptom);
+});
