@@ -59,6 +59,7 @@ describe.each(WIRES)('$wire', ({ wire, create }) => {
     expect(server.requests.map(({ body }) => body.stream)).toEqual([true, false]);
     expect(whole).toMatchObject({ content: streamed.content, finish: 'complete', usage });
     expect(streamed.usage).toEqual(usage);
+    expect(['reasoning', 'text'].map(whole.said)).toEqual(['Let me think.', 'Well.']);
     expect(['reasoning', 'text', 'call-delta'].map(streamed.said)).toEqual([
       'Let me think.',
       'Well.',

@@ -56,6 +56,7 @@ export class ResponseReader implements Reader<Event, Whole> {
   readonly #slots: Slot[] = [];
   readonly #calls: Slot[] = [];
   readonly #byKey = new Map<number | string | undefined, Slot>();
+  readonly #streamed = new Set<string>();
   #announced = 0;
 
   constructor(emit: (event: ModelEvent) => void, origin: string) {
@@ -112,6 +113,7 @@ export class ResponseReader implements Reader<Event, Whole> {
     if (!delta) return;
     const slot = this.#byKey.get(output_index ?? item_id);
     if (slot) slot.text += delta;
+    this.#streamed.add(type);
     if (type !== 'call-delta') return this.#emit({ type, delta });
     if (slot?.call === undefined) return;
     const { call_id: id = '', name = '' } = slot.item;
@@ -135,11 +137,17 @@ export class ResponseReader implements Reader<Event, Whole> {
     const status = ending === 'completed' ? (whole.status ?? ending) : ending;
     if (status === 'failed') throw reportedError(error ?? 'the server gave no reason.');
     const items = this.#items(whole.output ?? []);
+    const content = items.map((item) => toPart(item, this.#origin));
+    // Listeners hear of text that came whole, too.
+    for (const part of content) {
+      if (!('text' in part) || !part.text || this.#streamed.has(part.type)) continue;
+      this.#emit({ type: part.type, delta: part.text });
+    }
     const reason = whole.incomplete_details?.reason;
     return {
       id,
       model,
-      content: items.map((item) => toPart(item, this.#origin)),
+      content,
       finish: status === 'completed' ? finishOf(items) : (CUTS.get(reason) ?? 'incomplete'),
       finishReason: reason ?? status,
       ...(usage && {
