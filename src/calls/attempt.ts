@@ -27,6 +27,7 @@ export class Attempt {
   #controller: AbortController | undefined;
   #interruption: CallError | undefined;
   #cancelTimer: (() => void) | undefined;
+  #unwatch: (() => void) | undefined;
 
   constructor(call: Call, tool: AnyTool, hold: Hold, number: number) {
     this.#call = call;
@@ -67,6 +68,7 @@ export class Attempt {
     const watch = watchForBlocking(call, this.#tool);
     const work = runInFrame(frame, async () => this.#tool.execute(call.args as never, context));
     watch?.returned();
+    this.#unwatch = watch?.ended;
 
     const end = (): void => {
       watch?.ended();
@@ -106,6 +108,8 @@ export class Attempt {
 
   #abort(error: CallError, reason: unknown): void {
     this.#interruption = error;
+    // It may never end, and must not be remembered for ever.
+    this.#unwatch?.();
     (this.#controller ??= new AbortController()).abort(reason);
   }
 

@@ -12,7 +12,7 @@ const { setInterval, clearInterval } = globalThis;
 const realNow = performance.now.bind(performance);
 
 const running = new Map<Call, AnyTool>();
-const warned = new WeakSet<AnyTool>();
+const strikes = new WeakMap<AnyTool, number>();
 let heartbeat: ReturnType<typeof setInterval> | undefined;
 let lastSeen = 0;
 
@@ -36,7 +36,7 @@ export function excuse(): void {
 export function watchForBlocking(
   call: Call,
   tool: AnyTool,
-): { returned(): void; ended(): void } | undefined {
+): { returned: () => void; ended: () => void } | undefined {
   const { offLoop, resumable } = traitsOf(tool.execute);
   if (offLoop || resumable || !call.place) return undefined;
   running.set(call, tool);
@@ -51,9 +51,9 @@ export function watchForBlocking(
       if (ms >= CERTAIN_MS) report(call, tool, ms, true);
     },
     ended: () => {
+      if (!running.delete(call)) return;
       const ms = lap();
       if (ms >= INFERRED_MS) report(call, tool, ms, false);
-      running.delete(call);
     },
   };
 }
@@ -72,8 +72,10 @@ function report(call: Call, tool: AnyTool, elapsed: number, certain: boolean): v
   const { id, name } = call.given;
   const ms = Math.round(elapsed);
   call.session.emit({ type: 'call-blocked', id, name, ms, certain });
-  if (warned.has(tool)) return;
-  warned.add(tool);
+  // One short stall may be the collector's, even inside `execute`.
+  const before = strikes.get(tool) ?? 0;
+  strikes.set(tool, before + (ms >= INFERRED_MS ? 2 : 1));
+  if (before >= 2 || (before === 0 && ms < INFERRED_MS)) return;
   call.session.warn(
     `the tool "${name}" ${certain ? '' : 'probably '}blocked the event loop for ${ms} ms, which ` +
       'holds up every other call. Move it to a thread with inThread() from volley/node, or ' +

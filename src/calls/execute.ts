@@ -20,7 +20,9 @@ export async function execute(call: Call, tool: AnyTool, identity?: string): Pro
   const { session, info, args } = call;
   const timeoutMs = valueOf(tool.timeoutMs, args, info);
   checkMs('timeoutMs', timeoutMs, 1);
-  const limits = call.place ? [...((tool.limits ?? []) as Limit[]), ...call.settings.limits] : [];
+  const traits = traitsOf(tool.execute);
+  const own = [...((tool.limits ?? []) as Limit[]), ...(traits.limits ?? [])];
+  const limits = call.place ? [...own, ...call.settings.limits] : [];
   const needs = needsOf(limits, args, info);
   const hold = new Hold(session.table, {
     owner: call.owner,
@@ -35,7 +37,7 @@ export async function execute(call: Call, tool: AnyTool, identity?: string): Pro
 
   const keys = hold.takeKeys();
   if (keys) await call.queue(keys);
-  const leased = hold.hasKeys && session.table.lock && !traitsOf(tool.execute).locksKeys;
+  const leased = hold.hasKeys && session.table.lock && !traits.locksKeys;
   const unwatch = leased ? await lease(call, hold) : undefined;
   try {
     const slots = hold.takeSlots(needs);

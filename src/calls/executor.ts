@@ -1,9 +1,13 @@
+import type { Limit } from '../scheduler/limit.ts';
+
 /** What the engine must know about an `execute` that does its work somewhere else. */
 export interface ExecutorTraits {
   /** Prepares for a first call. Invoked before each model request, so it must be cheap. */
   warm?(): void;
   /** Applies the function to each item of one chunk of a `call.map`. */
   mapChunk?(items: readonly unknown[], signal: AbortSignal): Promise<unknown[]>;
+  /** What its calls queue for, beside the limits of their tool. */
+  limits?: readonly Limit[];
   /** How many chunks are worth running at once. */
   parallelism?: number;
   /** The work is not on this event loop, so it is never blamed for a stall. */
