@@ -9,8 +9,8 @@ export async function importFile(path: string): Promise<Record<string, unknown>>
   const stats = await stat(path).catch((cause: unknown) => {
     throw fileError('read', path, cause);
   });
-  if (!stats.isFile() || !/\.[cm]?[jt]s$/i.test(path)) {
-    throw new Error(`${path} must be a .ts or .js file.`);
+  if (!stats.isFile() || !/\.[cm]?[jt]s$/.test(path)) {
+    throw new Error(`${path} must be a .ts or .js file, with that ending in lower case.`);
   }
   const { createJiti } = await import('jiti');
   const file = resolve(path);

@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { writeSync } from 'node:fs';
 import { inspect } from 'node:util';
 import { CommanderError } from 'commander';
 import { messageOf } from '../calls/result.ts';
@@ -13,7 +14,8 @@ for (const stream of [process.stdout, process.stderr]) {
   });
 }
 process.on('uncaughtException', (error) => {
-  process.stderr.write(`volley: ${printable(inspect(error))}\n`);
+  // Past the screen, which holds output back while a question is open.
+  writeSync(process.stderr.fd, `volley: ${printable(inspect(error))}\n`);
   process.exit(1);
 });
 process.once('beforeExit', () => {

@@ -32,7 +32,7 @@ test('prints a line for each call in order, and fails if one did', async () => {
     'call_3\tshout\terror\t"No."',
     '',
   ]);
-  expect(stderr).toMatch(/volley: 1 of 3 calls did not succeed\.\n$/);
+  expect(stderr).toMatch(/volley: 1 of 3 calls did not succeed\. call_3: No\.\n$/);
   expect(code).toBe(1);
 });
 

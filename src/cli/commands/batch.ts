@@ -15,7 +15,7 @@ type Flags = AgentFlags & { concurrency: number; fresh?: boolean };
 
 /** So many prompts in a row that reach no model mean that the rest will not either. */
 const MOST_CUT_OFF = 10;
-const AGAIN = 'Run the same command again to go on.';
+const AGAIN = 'Run the same command again to do the rest.';
 
 export default async function batch(file: string, flags: Flags): Promise<void> {
   const prompts = await readPrompts(file);

@@ -26,10 +26,14 @@ export default async function exec(file: string, flags: Flags): Promise<void> {
 
     job.screen.answer(flags.json ? printableJson(results, 2) : results.map(lineOf).join('\n'));
     if (aborted) throw new Interrupted('Stopped.');
-    const failed = results.filter(({ status }) => status !== 'ok').length;
-    if (failed === 0) return;
-    const hint = own === calculator ? ' They ran on the calculator: name yours with --tools.' : '';
-    throw new Error(`${failed} of ${count(results.length, 'call')} did not succeed.${hint}`);
+    const failed = results.filter(({ status }) => status !== 'ok');
+    const [first] = failed;
+    if (!first) return;
+    const foreign = own === calculator && !own.some(({ name }) => name === first.name);
+    const why = foreign
+      ? `The calculator has no tool "${first.name}". Name your tools with --tools.`
+      : `${first.id}: ${oneLine(first.error ?? '', 300)}`;
+    throw new Error(`${failed.length} of ${count(results.length, 'call')} did not succeed. ${why}`);
   });
 }
 

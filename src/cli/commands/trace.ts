@@ -7,7 +7,7 @@ import { checkTracePath, saveTrace } from '../trace-file.ts';
 export default function trace(id: string, flags: StoreFlags & { out: string }): Promise<void> {
   return Screen.use(async (screen) => {
     await checkTracePath(flags.out);
-    const saved = Trace.fromJournal(await readConversation(id, flags));
+    const saved = Trace.fromJournal(await readConversation(id, flags), { title: id });
     for (const line of await saveTrace(saved, flags.out)) screen.answer(line);
   });
 }

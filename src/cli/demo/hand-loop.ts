@@ -15,7 +15,13 @@ export interface Race {
 
 export type Strategy = (tasks: (() => Promise<ToolResult>)[]) => Promise<ToolResult[]>;
 
-const UNDECLARED = { attempt: 1, readOnly: false, claim: { reads: [], writes: [] }, limits: [] };
+const UNDECLARED = {
+  attempt: 1,
+  readOnly: false,
+  claim: { reads: [], writes: [] },
+  limits: [],
+  taskRunner: false,
+};
 
 /**
  * The loop that people write by hand: wait for the response, then run its calls with `strategy`.
