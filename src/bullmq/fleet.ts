@@ -5,6 +5,7 @@ import type { AnyTool } from '../calls/tool-types.ts';
 import { checkTool } from '../calls/tool.ts';
 import { Scheduler } from '../scheduler/scheduler.ts';
 import { type FleetOptions, Hub } from './hub.ts';
+import { Line } from './line.ts';
 import { RedisLock } from './redis-lock.ts';
 import { redisStore } from './redis-store.ts';
 import { localTool, remoteTool } from './remote-tool.ts';
@@ -49,13 +50,10 @@ export class Fleet {
     const mark = (given: AnyTool): AnyTool => {
       checkTool(given);
       const tool = localTool(given);
-      return remoteTool({
-        hub: this.#hub,
-        lock: this.#lock,
-        route: this.#router.route(tool),
-        tool,
-        pickContext: context as RemoteOptions['context'],
-      });
+      const route = this.#router.route(tool);
+      const line = new Line({ maxWaitMs: route.limit?.maxWaitMs });
+      const pickContext = context as RemoteOptions['context'];
+      return remoteTool({ hub: this.#hub, lock: this.#lock, route, line, tool, pickContext });
     };
     const marked: unknown = Array.isArray(tools) ? tools.map(mark) : mark(tools as AnyTool);
     return marked as Tools;

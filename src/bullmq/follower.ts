@@ -18,6 +18,8 @@ export interface FollowOptions {
   signal: AbortSignal | undefined;
   /** Another worker carries on if its own dies, so it is lost only when there is none. */
   passesOn?: boolean;
+  /** When it began to wait for a worker, by `performance.now()`. */
+  since?: number;
   maxWaitMs?: number;
   onStart?: () => void;
   onNote: (note: unknown) => void;
@@ -35,11 +37,12 @@ export class Follower<Reply> {
   #stopping = false;
   #beats: string | undefined;
   #missed = 0;
-  #servedAt = performance.now();
+  #since: number;
 
   constructor(hub: Hub, options: FollowOptions) {
     this.#hub = hub;
     this.#options = options;
+    this.#since = options.since ?? performance.now();
   }
 
   /** Sends the job, or with none picks up one that was sent before, and waits for its end. */
@@ -109,7 +112,7 @@ export class Follower<Reply> {
     // Polls are counted, not time: while Redis is away, neither side can do anything.
     this.#missed = beats === this.#beats ? this.#missed + 1 : 0;
     this.#beats = beats;
-    if (this.#missed === 0) this.#servedAt = performance.now();
+    if (this.#missed === 0) this.#since = performance.now();
     if (this.#missed < MISSED_BEATS || this.#reply !== undefined) return undefined;
     if (passesOn) return (await this.#isServed()) ? undefined : { type: 'lost' };
     await ticket.withdraw('running'); // If it was only frozen, it stops when it wakes.
@@ -117,12 +120,8 @@ export class Follower<Reply> {
   }
 
   async #isServed(): Promise<boolean> {
-    const key = this.#hub.key('served', this.#options.route.service);
-    if (await this.#hub.link.ask((client) => client.exists(key))) {
-      this.#servedAt = performance.now();
-      return true;
-    }
-    return performance.now() - this.#servedAt < this.#hub.workerWaitMs;
+    const unservedMs = await this.#hub.unservedMs(this.#options.route.service);
+    return Math.min(unservedMs, performance.now() - this.#since) <= this.#hub.workerWaitMs;
   }
 
   async #withdraw(why: 'aborted' | 'unserved' | 'waited'): Promise<Ending<Reply> | undefined> {

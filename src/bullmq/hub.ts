@@ -28,6 +28,7 @@ export class Hub {
   readonly id: string;
   readonly #subscriber: Link;
   readonly #listeners = new Map<string, Set<(message: string) => void>>();
+  readonly #servedAt = new Map<string, number>();
   readonly #queues = new Map<string, Queue>();
 
   constructor(options: FleetOptions) {
@@ -70,6 +71,15 @@ export class Hub {
       }
       return use(queue);
     });
+  }
+
+  /** How long ago this process last saw a worker offer the service: 0 if one does now. */
+  async unservedMs(service: string): Promise<number> {
+    if (!(await this.link.ask((client) => client.exists(this.key('served', service))))) {
+      return performance.now() - (this.#servedAt.get(service) ?? -Infinity);
+    }
+    this.#servedAt.set(service, performance.now());
+    return 0;
   }
 
   /** Messages sent during a reconnection are lost, so a listener must poll for what matters. */

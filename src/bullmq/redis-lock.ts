@@ -3,6 +3,7 @@ import { currentFrame, liveFrames } from '../scheduler/frame.ts';
 import type { KeyLock } from '../scheduler/key-lock.ts';
 import type { Claim } from '../scheduler/key.ts';
 import type { Hub } from './hub.ts';
+import { Line } from './line.ts';
 import { RedisLease } from './redis-lease.ts';
 import { sharesFor } from './shares-for.ts';
 
@@ -17,6 +18,7 @@ export const adopted = new AsyncLocalStorage<readonly RedisLease[]>();
 /** Keys that hold across every process of a fleet. A read is locked as a write is. */
 export class RedisLock implements KeyLock {
   readonly #hub: Hub;
+  readonly #line = new Line();
   #clockChecked = false;
 
   constructor(hub: Hub) {
@@ -34,7 +36,10 @@ export class RedisLock implements KeyLock {
     const shares = sharesFor([...claim.reads, ...claim.writes], held);
     const lease = new RedisLease(this.#hub, { id: crypto.randomUUID(), shares });
     if (shares.length > 0 && !this.#clockChecked) await this.#checkClock();
-    await lease.take(signal);
+    // Nested work must not stand behind those who wait for what encloses it.
+    const leave =
+      shares.length > 0 && held.length === 0 ? await this.#line.join(signal) : undefined;
+    await lease.take(signal).finally(leave);
     leaseOf.set(claim, lease);
     return lease;
   }

@@ -6,9 +6,11 @@ import type { AnyTool, CallContext } from '../calls/tool-types.ts';
 import { checkMs } from '../scheduler/check.ts';
 import { after } from '../scheduler/clock.ts';
 import { currentFrame } from '../scheduler/frame.ts';
+import { WaitError } from '../scheduler/wait.ts';
 import { type CallJob, type CallReply, thrownBy } from './call-job.ts';
-import { type Ending, Follower } from './follower.ts';
+import { type Ending, Follower, type FollowOptions } from './follower.ts';
 import { digest, type Hub } from './hub.ts';
+import type { Line } from './line.ts';
 import type { RedisLease } from './redis-lease.ts';
 import type { RedisLock } from './redis-lock.ts';
 import type { Route } from './route.ts';
@@ -23,8 +25,17 @@ export interface Destination {
   hub: Hub;
   lock: RedisLock;
   route: Route;
+  /** For the calls that no worker has taken yet. */
+  line: Line;
   tool: AnyTool;
   pickContext: ((context: unknown) => unknown) | undefined;
+}
+
+interface Sending extends Pick<FollowOptions, 'since' | 'maxWaitMs'> {
+  lease: RedisLease;
+  data: CallJob;
+  /** Gives up its place in the line. */
+  leave: (() => void) | undefined;
 }
 
 /** One attempt of a remote tool. It settles when the work on the worker has really ended. */
@@ -56,6 +67,7 @@ export class RemoteCall {
   async run(): Promise<unknown> {
     const job = this.#job();
     const ending = await this.#deliver(job).catch((error: unknown) => {
+      if (error instanceof WaitError) throw this.#withdrawn('waited');
       throw this.#info.signal.aborted && error === this.#info.signal.reason
         ? this.#withdrawn('aborted')
         : this.#failure('unavailable', messageOf(error));
@@ -96,7 +108,8 @@ export class RemoteCall {
 
   /** The keys are taken here, so that a call which waits for them holds no slot of the fleet. */
   async #send(job: Omit<CallJob, 'grant' | 'enclosing'>): Promise<Ending<CallReply>> {
-    const { hub, lock } = this.#to;
+    const { hub, lock, line, route } = this.#to;
+    const { signal } = this.#info;
     const ticket = new Ticket(hub);
     const enclosing = lock.enclosing().map(({ grant }) => grant);
     if (this.#call?.batch.log && !this.#effects.readOnly) {
@@ -106,14 +119,19 @@ export class RemoteCall {
         hub.link.ask((client) => client.set(this.#pointer, ticket.id, 'PX', 7 * KEEP_MS)),
       ]);
     }
-    const lease = await lock.acquire(this.#effects.claim, { signal: this.#info.signal });
-    return this.#follow(ticket, { lease, data: { ...job, grant: lease.grant, enclosing } });
+    const since = performance.now();
+    const leave = enclosing.length === 0 ? await line.join(signal) : undefined;
+    const maxWaitMs = (route.limit?.maxWaitMs ?? Infinity) - (performance.now() - since);
+    try {
+      const lease = await lock.acquire(this.#effects.claim, { signal });
+      const data = { ...job, grant: lease.grant, enclosing };
+      return await this.#follow(ticket, { lease, data, since, maxWaitMs, leave });
+    } finally {
+      leave?.();
+    }
   }
 
-  async #follow(
-    ticket: Ticket,
-    fresh?: { lease: RedisLease; data: CallJob },
-  ): Promise<Ending<CallReply>> {
+  async #follow(ticket: Ticket, fresh?: Sending): Promise<Ending<CallReply>> {
     const { hub, route, tool } = this.#to;
     const ms = this.#timeoutMs ?? Infinity;
     let stopClock: (() => void) | undefined;
@@ -121,9 +139,11 @@ export class RemoteCall {
       route,
       ticket,
       signal: this.#info.signal,
-      maxWaitMs: route.limit?.maxWaitMs,
+      since: fresh?.since,
+      maxWaitMs: fresh?.maxWaitMs,
       onNote: this.#info.progress,
       onStart: () => {
+        fresh?.leave?.();
         // From here the lease lives and dies with the worker.
         fresh?.lease.letGo();
         stopClock = after(ms, () => this.#attempt?.timeOut(ms));

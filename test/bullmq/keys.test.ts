@@ -6,7 +6,7 @@ import { sharesFor } from '../../src/bullmq/shares-for.ts';
 import { conflict } from '../../src/scheduler/key.ts';
 import { gate } from '../support/gate.ts';
 import { lacksRedis } from '../support/redis.ts';
-import { callOnce, callsTo, sharedRedis } from './setup.ts';
+import { callOnce, callsTo, eventually, sharedRedis } from './setup.ts';
 
 describe('sharesFor', () => {
   const key = fc.array(fc.constantFrom('a', 'b', 'ab'), { maxLength: 4 }).map((p) => p.join('/'));
@@ -83,6 +83,18 @@ describe.skipIf(lacksRedis())('keys in a fleet', () => {
     const args = Array.from({ length: 20 }, (_, n) => ({ n }));
     await runCalls(await newFleet().serve([add], 2), callsTo('add', ...args));
     expect(order).toEqual(args.map(({ n }) => n));
+  });
+
+  it('have 64 calls of a wide batch wait in Redis, and the rest wait here', async () => {
+    const { member, inspect, prefix } = newFleet();
+    const put = tool({ name: 'put', writes: ({ n }) => `d/${Number(n)}`, execute: ({ n }) => n });
+    const args = Array.from({ length: 200 }, (_, n) => ({ n }));
+    const results = runCalls([member().remote(put)], callsTo('put', ...args));
+    const redis = inspect();
+    await eventually(async () => expect(await redis.llen(`${prefix}:tool-put:wait`)).toBe(64));
+    expect(await redis.zcard(`semaphore:${prefix}:key:d`)).toBe(64);
+    await member().serve({ tools: [put] });
+    expect((await results).map(({ output }) => output)).toEqual(args.map(({ n }) => n));
   });
 
   it('are lent to nested calls, and waiting for them takes no slot', async () => {
