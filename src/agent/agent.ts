@@ -17,7 +17,10 @@ import { Toolset } from './toolset.ts';
 /** A model with instructions and tools. It keeps no state, so it serves any number of runs at once. */
 export class Agent<Context = unknown, Output = unknown> {
   readonly name: string;
-  readonly options: Readonly<AgentOptions<Context, Output>>;
+  // Without the type of `context`, an agent that needs none can stand in for one that does.
+  readonly options: Readonly<
+    Omit<AgentOptions<Context, Output>, 'context'> & { context?: unknown }
+  >;
 
   /** Throws if a definition is wrong. */
   constructor(options: AgentOptions<Context, Output>) {
@@ -67,7 +70,7 @@ export class Agent<Context = unknown, Output = unknown> {
 
   /** A copy with some options changed. */
   with(changes: Partial<AgentOptions<Context, Output>>): Agent<Context, Output> {
-    return new Agent({ ...this.options, ...changes });
+    return new Agent({ ...(this.options as AgentOptions<Context, Output>), ...changes });
   }
 
   // The loop only passes the context and the output through, so it needs neither type.

@@ -71,7 +71,7 @@ export async function drive(driving: Driving): Promise<RunResult> {
     session.emit<RunEventBody>({ type: 'run-end', status: 'failed', usage, code, error: message });
     const result = progressOf(loop);
     if (state.next === 'calls') result.messages = toHistory(result.messages);
-    throw new RunError(code, message, { result: result as RunError['result'], cause });
+    throw new RunError(code, message, { result, cause });
   } finally {
     session.close();
   }

@@ -60,12 +60,12 @@ export type RunErrorCode =
 export class RunError extends Error {
   override readonly name = 'RunError';
   readonly code: RunErrorCode;
-  readonly result: RunProgress<never>;
+  readonly result: RunProgress;
 
   constructor(
     code: RunErrorCode,
     message: string,
-    options: { result: RunProgress<never>; cause?: unknown },
+    options: { result: RunProgress; cause?: unknown },
   ) {
     super(message, options);
     this.code = code;
