@@ -17,10 +17,7 @@ import { Toolset } from './toolset.ts';
 /** A model with instructions and tools. It keeps no state, so it serves any number of runs at once. */
 export class Agent<Context = unknown, Output = unknown> {
   readonly name: string;
-  // Without the type of `context`, an agent that needs none can stand in for one that does.
-  readonly options: Readonly<
-    Omit<AgentOptions<Context, Output>, 'context'> & { context?: unknown }
-  >;
+  readonly options: Readonly<AgentOptions<Context, Output>>;
 
   /** Throws if a definition is wrong. */
   constructor(options: AgentOptions<Context, Output>) {
@@ -70,7 +67,7 @@ export class Agent<Context = unknown, Output = unknown> {
 
   /** A copy with some options changed. */
   with(changes: Partial<AgentOptions<Context, Output>>): Agent<Context, Output> {
-    return new Agent({ ...(this.options as AgentOptions<Context, Output>), ...changes });
+    return new Agent({ ...this.options, ...changes });
   }
 
   // The loop only passes the context and the output through, so it needs neither type.

@@ -57,7 +57,7 @@ export interface AgentOptions<Context = unknown, Output = unknown> extends Omit<
   /** A function is asked before each turn, for tools that change. */
   tools?: OrFunction<readonly AnyTool<Context>[]>;
   /** A function lets agents name each other. */
-  handoffs?: OrFunction<readonly Agent<Context>[]>;
+  handoffs?: OrFunction<readonly (Agent<Context> | Agent)[]>;
   /** The shape of the final answer, which becomes the result's `output`. */
   output?: Schema<Output>;
   /** Tells the model to batch independent calls. On by default. */

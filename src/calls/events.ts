@@ -30,7 +30,7 @@ export type CallEventBody = { id: string; name: string } & (
       /** The names of the limits that it is under. */
       limits: readonly string[];
       /** A `taskRunner` decides when it may go. */
-      taskRunner?: boolean;
+      taskRunner: boolean;
       waitedFor?: Wait;
     }
   | { type: 'call-progress'; data: unknown }

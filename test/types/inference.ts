@@ -52,7 +52,7 @@ const personal = new Agent<User>({
   handoffs: [general, typed],
   beforeCall: ({ context }) => void expectTypeOf(context).toEqualTypeOf<User>(),
 });
-new Agent({ name: 'triage', model, handoffs: [personal, general] });
+new Agent<User>({ name: 'triage', model, handoffs: [personal, general] });
 
 await personal.run('Hi', { context: { id: '7' } });
 // @ts-expect-error The context has the wrong shape.
