@@ -1,9 +1,12 @@
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { readFile, writeFile } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { runCalls, tool } from 'volley';
 import { describe, expect, it } from 'vitest';
 import { fileKey } from '../../src/node/index.ts';
 import { conflict } from '../../src/scheduler/key.ts';
+import { gate } from '../support/gate.ts';
 import { scratch } from './scratch.ts';
 
 const clash = (a: string, b: string) =>
@@ -72,6 +75,25 @@ describe('fileKey', () => {
     writeFileSync(file, '');
     expect(clash(fileKey('loop/x', { cwd }), fileKey(cwd))).toBe(true);
     expect(fileKey('link/x', { cwd })).toBe(`${fileKey(file)}/x`);
+  });
+
+  it('keeps every edit of a file, in order, while another file is edited alongside', async () => {
+    const { cwd, file } = tree();
+    const otherEdited = gate();
+    const edit = tool({
+      name: 'edit',
+      writes: ({ path }: { path: string }) => fileKey(path, { cwd }),
+      execute: async ({ path }: { path: string }, { id }) => {
+        const before = await readFile(join(cwd, path), 'utf8').catch(() => '');
+        if (path === 'other') otherEdited.open();
+        await otherEdited.opened;
+        await writeFile(join(cwd, path), before + id);
+      },
+    });
+    const paths = ['src/a b.txt', './src/a b.txt', 'link', 'other'];
+    const calls = paths.map((path, id) => ({ id: `${id}`, name: 'edit', arguments: { path } }));
+    await runCalls([edit], calls);
+    expect(await readFile(file, 'utf8')).toBe('012');
   });
 
   it('refuses what cannot be a path', () => {

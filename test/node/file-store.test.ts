@@ -24,7 +24,7 @@ const handles = Object.getPrototypeOf(handle) as typeof handle;
 await handle.close();
 afterEach(() => void vi.restoreAllMocks());
 
-function setUp(content?: string | Buffer) {
+function setUp(content?: string | Uint8Array) {
   const dir = scratch();
   const file = join(dir, 'c.jsonl');
   if (content !== undefined) writeFileSync(file, content);

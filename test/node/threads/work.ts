@@ -54,3 +54,9 @@ export function fail(how: string) {
   const error = new Error('over quota', { cause: new TypeError('root') });
   throw Object.assign(error, { name: 'QuotaError', code: 'E_QUOTA', retry: () => {} });
 }
+
+export function spinFor({ ms }: { ms: number }) {
+  const end = performance.now() + ms;
+  while (performance.now() < end);
+  return 'spun';
+}
