@@ -236,7 +236,7 @@ describe('a history from the caller', () => {
   test('a throw from `prepareTurn` keeps the work so far', async () => {
     const { agent } = scripted([calls('echo a')], {
       tools: [echo],
-      prepareTurn: ({ turn }) => void (turn > 1 && JSON.parse('')),
+      prepareTurn: ({ turn }) => (turn > 1 ? JSON.parse('') : undefined),
     });
     expect(await failureOf(agent.run('Go.'))).toMatchObject({
       code: 'callback',

@@ -56,8 +56,9 @@ test.each<[string, TaskRunner]>([
   ['not awaited', async (tasks) => (await all(tasks)).forEach((task) => void task())],
   [
     'twice',
-    async (tasks) =>
-      void (await Promise.all((await all(tasks)).flatMap((task) => [task(), task()]))),
+    async (tasks) => {
+      await Promise.all((await all(tasks)).flatMap((task) => [task(), task()]));
+    },
   ],
   ['threw: broken', () => Promise.reject(new Error('broken'))],
 ])('a breach is an error with every result: %s', async (words, taskRunner) => {

@@ -90,7 +90,9 @@ test.each([
   ],
 ])('the checks catch a scheduler with %s', async (_title, breakIt, symptom) => {
   breakIt();
-  const property = fc.asyncProperty(scenario, async (given) => void (await play(given)));
+  const property = fc.asyncProperty(scenario, async (given) => {
+    await play(given);
+  });
   const { errorInstance } = await fc.check(property, {
     numRuns: 2000,
     seed,

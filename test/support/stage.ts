@@ -21,11 +21,11 @@ export function stage() {
           return gateOf(id).opened.finally(() => gates.delete(id));
         },
       }),
-    async finish(...ids: string[]) {
+    finish: async (...ids: string[]) => {
       for (const id of ids) gateOf(id).open(`${id} done`);
       await flush();
     },
-    async fail(id: string, error: unknown = new Error(`${id} broke`)) {
+    fail: async (id: string, error: unknown = new Error(`${id} broke`)) => {
       gateOf(id).fail(error);
       await flush();
     },
