@@ -22,6 +22,7 @@ export default (async () => {
     conversations: 1,
     repeats: 3,
     budgetMs: () => BUDGET_MS,
+    limitMs: BUDGET_MS,
   });
   const time = new Standings(outcomes);
   const cpu = new Standings(outcomes, ({ cpuMs }) => cpuMs);

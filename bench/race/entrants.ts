@@ -23,6 +23,8 @@ const peer = (name: string, file: string, imports: string[]): Entrant => ({
 });
 
 export const volley = own('Volley', 'volley');
+export const volleyOnAnthropic = own('Volley, on the Messages API', 'volley-anthropic');
+export const floor = own('The floor', 'floor');
 export const sequential = own('Sequential loop', 'sequential');
 export const promiseAll = own('`Promise.all` loop', 'promise-all');
 export const nonStreaming = own('`Promise.all` loop, not streaming', 'non-streaming');

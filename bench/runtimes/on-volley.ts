@@ -1,18 +1,17 @@
-import { Agent, RunError, tool } from 'volley';
-import { openai } from 'volley/openai';
+import { Agent, type Model, RunError, tool } from 'volley';
 import { z } from 'zod';
-import { API_KEY, INSTRUCTIONS, type Job, MODEL, type Runtime } from '../race/runtime.ts';
+import { type Converse, INSTRUCTIONS, type Job, type RaceTool } from '../race/runtime.ts';
 
 const input = z.object({ tag: z.string(), size: z.number() });
 
 const onThread = async (module: string, name: string) =>
   (await import('volley/node')).inThread<Job, string>(module, name);
 
-export default (async ({ url, tools }) => {
+export async function onVolley(model: Model, tools: RaceTool[]): Promise<Converse> {
   const agent = new Agent({
     name: 'bench',
     instructions: INSTRUCTIONS,
-    model: openai(MODEL, { baseURL: `${url}/v1`, apiKey: API_KEY }),
+    model,
     // The others send every result whole, so the output budget must not cut any.
     maxOutputChars: 10_000_000,
     tools: await Promise.all(
@@ -33,4 +32,4 @@ export default (async ({ url, tools }) => {
       throw error;
     }
   };
-}) satisfies Runtime;
+}
