@@ -7,6 +7,8 @@ import { type Change, Replay } from './replay.ts';
 
 /** A smaller gain is lost in the noise between two runs. */
 const LEAST_GAIN_MS = 50;
+/** Calls that are let go together still start one by one. This is a generous cost for each. */
+const START_MS = 0.2;
 /** Each subject costs one replay, so only those of a kind with the most at stake are tried. */
 const MOST_SUBJECTS = 5;
 
@@ -34,7 +36,7 @@ export interface Advice {
 export type Finding = Advice & { span: Span };
 
 /** A change that is yet to be tried. Its `message` lacks the last words, which give the gain. */
-type Candidate = Omit<Finding, 'savedMs'> & { change: Change };
+type Candidate = Omit<Finding, 'savedMs'> & { change: Change; moved: number };
 
 export function advise(runs: readonly Span[]): Finding[] {
   const spans = flatten(runs);
@@ -43,8 +45,9 @@ export function advise(runs: readonly Span[]): Finding[] {
     ...hypothesesFor(spans).flatMap((hypothesis) => avoidableWaits(spans, hypothesis, replay)),
     ...retries(spans),
   ];
-  const gains = candidates.flatMap(({ change, message, ...finding }) => {
-    const savedMs = Math.floor(runs.reduce((sum, run) => sum + replay.gain(run, change), 0));
+  const gains = candidates.flatMap(({ change, moved, message, ...finding }) => {
+    const gain = runs.reduce((sum, run) => sum + replay.gain(run, change), 0);
+    const savedMs = Math.floor(gain) - Math.floor(moved * START_MS);
     if (savedMs < LEAST_GAIN_MS) return [];
     return { ...finding, message: `${message} saves ${formatMs(savedMs)}.`, savedMs };
   });
@@ -60,9 +63,13 @@ function avoidableWaits(spans: Span[], hypothesis: Hypothesis, replay: Replay): 
     .sort((a, b) => b.ms - a.ms)
     .slice(0, MOST_SUBJECTS)
     .flatMap(({ subject, group }) => {
-      const dropped = new Set(group.map(({ phase }) => phase));
+      const dropped = new Set(
+        group
+          .filter(({ span, phase }) => !replay.waitedForThread(span, phase))
+          .map(({ phase }) => phase),
+      );
       const change: Change = {
-        drops: (_span, phase) => dropped.has(phase),
+        drops: (phase) => dropped.has(phase),
         rivals: hypothesis.rivals(subject),
         lifts: hypothesis.kind === 'limit' ? subject : undefined,
       };
@@ -74,7 +81,7 @@ function avoidableWaits(spans: Span[], hypothesis: Hypothesis, replay: Replay): 
       if (!most) return [];
       const sooner = `${freed.length > 1 ? 'up to ' : ''}${formatMs(most.ms)}`;
       const message = hypothesis.explain({ subject, sooner, span: most.span });
-      return { kind: hypothesis.kind, message, ...most, change };
+      return { kind: hypothesis.kind, message, ...most, change, moved: freed.length };
     });
 }
 
@@ -96,7 +103,7 @@ function retries(spans: Span[]): Candidate[] {
         `${subject} spent ${formatMs(ms)} on failed attempts and the pauses after them. ` +
         'Succeeding at once';
       const cuts = (span: Span): number => (subjectOf(span) === subject ? lostToRetries(span) : 0);
-      return { kind: 'retry', message, ms, span: group[0], change: { cuts } };
+      return { kind: 'retry', message, ms, span: group[0], change: { cuts }, moved: 0 };
     })
     .sort((a, b) => b.ms - a.ms)
     .slice(0, MOST_SUBJECTS);

@@ -49,14 +49,11 @@ const mightBeReadOnly = (span: Span): boolean =>
 export function hypothesesFor(spans: readonly Span[]): Hypothesis[] {
   const calls = new Endings(({ kind }) => kind === 'call');
   const writers = new Endings(mayWrite);
-  const hasRunner = spans.some(
-    (span) => span.declared?.taskRunner || waitsOf(span).some(({ wait }) => wait.kind === 'runner'),
-  );
   const hasWriter = spans.some(mayWrite);
   const hasFixedKeys = toolsWithFixedKeys(spans);
   const limitsOf = (span: Span): number => span.declared?.limits.length ?? Infinity;
   /** No limit or task runner lies in wait for it, once it is let through sooner. */
-  const isFree = (span: Span): boolean => limitsOf(span) === 0 && !hasRunner;
+  const isFree = (span: Span): boolean => limitsOf(span) === 0 && !span.declared?.taskRunner;
 
   return [
     {

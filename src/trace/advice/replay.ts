@@ -1,19 +1,17 @@
 import { Endings, JITTER_MS, peersIn, releasesOf, scopeOf } from '../timeline/peers.ts';
-import {
-  attemptsOf,
-  beginOf,
-  flatten,
-  type Span,
-  type WaitPhase,
-  waitsOf,
-} from '../timeline/span.ts';
+import { beginOf, flatten, type Span, type WaitPhase, waitsOf } from '../timeline/span.ts';
+
+/** A call that is over this soon has probably not awaited anything. */
+const INSTANT_MS = 5;
 
 /** A way in which a run might have gone differently. */
 export interface Change {
   /** The waits that would not have happened. */
-  drops?(span: Span, phase: WaitPhase): boolean;
+  drops?(phase: WaitPhase): boolean;
   /** Without them, the peers that might have held the span back instead. */
   rivals?(span: Span): Endings | undefined;
+  /** The limit that would not be there. */
+  lifts?: string;
   /** The time that the span would have saved after its start. */
   cuts?(span: Span): number;
 }
@@ -31,23 +29,33 @@ interface Moment {
  */
 export class Replay {
   readonly #endings = new Endings();
+  /** Limits that made anyone wait. */
+  readonly #fullLimits = new Set<string>();
   /** Limits that once made a call wait for something other than a peer: a clock, or another run. */
   readonly #outerLimits = new Set<string>();
 
   constructor(runs: readonly Span[]) {
     for (const span of flatten(runs)) {
       for (const phase of waitsOf(span)) {
-        if (phase.wait.kind !== 'limit' || this.#endings.causeOf(span, phase)) continue;
-        this.#outerLimits.add(phase.wait.limit);
+        if (phase.wait.kind !== 'limit') continue;
+        this.#fullLimits.add(phase.wait.limit);
+        if (!this.#endings.causeOf(span, phase)) this.#outerLimits.add(phase.wait.limit);
       }
     }
+  }
+
+  /** Whether a wait was spent behind a call that computed, and so could not have overlapped. */
+  waitedForThread(span: Span, phase: WaitPhase): boolean {
+    const cause = this.#endings.causeOf(span, phase);
+    if (cause?.kind !== 'call') return false;
+    return cause.blocks !== undefined || cause.end - beginOf(cause) < INSTANT_MS;
   }
 
   /** The moment of the real run at which the span would have been free to begin. */
   readyAt(span: Span, change: Change): number {
     const begin = beginOf(span);
-    const waits = waitsOf(span).filter(({ start }) => start < begin);
-    const kept = waits.filter((phase) => !change.drops?.(span, phase));
+    const waits = waitsOf(span).filter(({ start }) => start <= begin);
+    const kept = waits.filter((phase) => !change.drops?.(phase));
     if (kept.length === waits.length) return begin;
     const isLater = (other: Span): boolean => other === span || beginOf(other) > begin;
     const rival = change.rivals?.(span)?.last(scopeOf(span), begin + JITTER_MS, isLater);
@@ -70,7 +78,8 @@ export class Replay {
         ? Math.max(was, anchor.at) - Math.max(wouldBe, anchor.at - anchor.lead)
         : was - wouldBe;
       const sooner = Math.max(0, own) + beginOf(span) - this.readyAt(span, change);
-      const pinned = this.#isPinned(span, change);
+      const overtakes = sooner > turnLead + JITTER_MS;
+      const pinned = this.#isPinned(span, change) || this.#jumpsQueue(span, change, overtakes);
       leads.set(span, pinned ? 0 : this.#endLead(span, change, sooner));
     };
     const release = (span: Span, at: number): void => {
@@ -96,20 +105,29 @@ export class Replay {
   #anchorOf(span: Span, change: Change, lead: number): Moment | undefined {
     if (span.kind !== 'call') return undefined;
     const approval = waitsOf(span).find(({ wait }) => wait.kind === 'approval');
-    const kept = approval && !change.drops?.(span, approval);
+    const kept = approval && !change.drops?.(approval);
     return { at: kept ? approval.end : checkedAt(span), lead };
   }
 
   /** It waited for something outside its run, which coming sooner would not have hurried. */
   #isPinned(span: Span, change: Change): boolean {
-    // Between its attempts it gave up a slot, and there is no telling who would have had it.
-    if (span.declared?.limits.length && attemptsOf(span).length > 1) return true;
     return waitsOf(span).some((phase) => {
       const { wait } = phase;
-      if (wait.kind === 'approval' || change.drops?.(span, phase)) return false;
+      if (wait.kind === 'approval' || change.drops?.(phase)) return false;
       if (wait.kind === 'limit') return this.#outerLimits.has(wait.limit);
       return !this.#endings.causeOf(span, phase);
     });
+  }
+
+  /** Ready sooner than the rest of its turn, it might take a slot that another call had. */
+  #jumpsQueue(span: Span, change: Change, overtakes: boolean): boolean {
+    const limits = span.declared?.limits.filter((limit) => limit !== change.lifts) ?? [];
+    if (limits.length === 0) return false;
+    const wasFull = limits.some((limit) => this.#fullLimits.has(limit));
+    const dropped = waitsOf(span).find((phase) => change.drops?.(phase));
+    if (!dropped) return wasFull && overtakes;
+    // There was room for it only if no call ended, and so freed a slot, while it waited.
+    return wasFull || this.readyAt(span, change) > dropped.start + JITTER_MS;
   }
 
   #endLead(span: Span, change: Change, lead: number): number {

@@ -44,7 +44,11 @@ function barsOf(span: Span, indexOf: Placement['indexOf']): Bar[] {
   const { start, end, backgroundAt, blocks = [] } = span;
   if (span.kind === 'run') return [{ kind: 'run', label: 'runs', start, end }];
   const bars = span.phases
-    .filter((phase) => phase.kind !== 'overhead' || lengthOf(phase) >= LEAST_OVERHEAD_MS)
+    .filter(
+      (phase) =>
+        phase.kind === 'work' ||
+        lengthOf(phase) > (phase.kind === 'overhead' ? LEAST_OVERHEAD_MS : 0),
+    )
     .map((phase): Bar => {
       const cause = phase.kind === 'wait' && phase.cause ? indexOf(phase.cause) : undefined;
       const label = describePhase(span, phase);

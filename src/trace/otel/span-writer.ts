@@ -20,6 +20,8 @@ interface OpenRun {
   request?: Api.Span;
   conversation?: string;
   calls: Map<string, Api.Span>;
+  /** The plan whose steps are streaming in, until its own call arrives. */
+  plan?: string;
 }
 
 /** Parents come from the ids in the events, so calls that interleave cannot be confused. */
@@ -96,10 +98,12 @@ export class SpanWriter {
         });
         this.#reveal(run.request, 'gen_ai.output.messages', () => outputMessages(response));
         run.request = this.#end(run.request, at);
+        this.#dropPlan(run, at);
         return;
       }
       case 'model-error':
         run.request = this.#end(run.request, at, { type: event.code, message: event.error });
+        this.#dropPlan(run, at);
         return;
       case 'handoff':
         run.agent?.addEvent('volley.handoff', { from: event.from, to: event.to }, at);
@@ -107,8 +111,6 @@ export class SpanWriter {
       case 'run-end': {
         const failure = { type: event.code ?? 'interrupted', message: event.error };
         run.request = this.#end(run.request, at, failure);
-        for (const call of run.calls.values()) this.#end(call, at, failure);
-        run.calls.clear();
         run.agent?.setAttributes({
           'volley.status': event.status,
           ...usageAttributes(event.usage),
@@ -123,6 +125,7 @@ export class SpanWriter {
     if (event.type === 'call') {
       // A plan's own call arrives after its steps, so the first step opens its span.
       const plan = event.plan === undefined ? undefined : this.#call(run, event.plan, 'plan', at);
+      run.plan = event.plan;
       const span = this.#call(run, id, event.name, at, plan);
       return this.#reveal(span, 'gen_ai.tool.call.arguments', () => whole(event.arguments ?? {}));
     }
@@ -159,6 +162,14 @@ export class SpanWriter {
         this.#end(span, at, status === 'ok' ? undefined : { type: status, message: error });
       }
     }
+  }
+
+  /** The response ended inside a plan, which therefore gets no events of its own. */
+  #dropPlan(run: OpenRun, at: number): void {
+    if (run.plan === undefined) return;
+    this.#end(run.calls.get(run.plan), at, { type: 'skipped', message: undefined });
+    run.calls.delete(run.plan);
+    run.plan = undefined;
   }
 
   #call(run: OpenRun, id: string, name: string, at: number, parent?: Api.Span): Api.Span {

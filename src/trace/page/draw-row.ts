@@ -4,7 +4,7 @@ import type { Bar, Row } from './page-data.ts';
 import type { Scale } from './scale.ts';
 
 const INDENT_PIXELS = 14;
-const LEAST_LABEL_PIXELS = 44;
+const LETTER_PIXELS = 6.5;
 const LEAST_NOTE_PIXELS = 90;
 const LEAST_WAIT_MS = 1;
 
@@ -30,7 +30,8 @@ export function drawRow(row: Row, { scale, pixels, isOpen }: RowView): HTMLEleme
     const bar = box(`bar ${kind}`, start, end);
     if (!bar) return undefined;
     bar.title = `${label}: ${formatMs(end - start)}`;
-    if (caption && pixelsOf(start, end) >= LEAST_LABEL_PIXELS) bar.textContent = caption;
+    if (caption && pixelsOf(start, end) >= (Math.min(caption.length, 16) + 1) * LETTER_PIXELS)
+      bar.textContent = caption;
     return bar;
   };
   /** The last wait in full, on whichever side of the bars has more room. */

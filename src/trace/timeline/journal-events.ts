@@ -7,7 +7,13 @@ import { UNKNOWN_CLAIM } from './span.ts';
 
 /** A journal does not mark a restart after a crash. A silence this long is taken for one. */
 const RESTART_MS = 60_000;
-const FIRST_ATTEMPT = { attempt: 1, readOnly: false, claim: UNKNOWN_CLAIM, limits: [] };
+const FIRST_ATTEMPT = {
+  attempt: 1,
+  readOnly: false,
+  claim: UNKNOWN_CLAIM,
+  limits: [],
+  taskRunner: false,
+};
 const NO_USAGE = { inputTokens: 0, cachedInputTokens: 0, outputTokens: 0 };
 
 type Parent = { runId: string; id: string };

@@ -15,6 +15,8 @@ interface Run {
   span: Span;
   turn?: Span;
   lastEnded?: Span;
+  /** The plan whose steps are streaming in, until its own call arrives. */
+  plan?: Span;
   /** The latest call of each id. */
   calls: Map<string, Span>;
 }
@@ -94,6 +96,7 @@ export class Recorder {
       case 'model-error': {
         const turn = this.#turn(run, event);
         failAttempt(turn);
+        dropPlan(run, at);
         this.#keep(turn, 'Last error', event.error);
         if (event.retryInMs !== undefined) enter(turn, 'backoff', at);
         else end(turn, event.code, at);
@@ -102,9 +105,11 @@ export class Recorder {
       case 'model-end': {
         const turn = this.#turn(run, event);
         const { finish, usage, content } = event.response;
+        const endedWell = finish === 'complete' || finish === 'pause';
+        if (!endedWell) dropPlan(run, at);
         turn.usage = usage;
         this.#keep(turn, 'Text', textOf(content));
-        return end(turn, finish === 'complete' || finish === 'pause' ? 'ok' : finish, at);
+        return end(turn, endedWell ? 'ok' : finish, at);
       }
       case 'handoff':
         run.turn?.facts.set('Hands off to', event.to);
@@ -126,21 +131,19 @@ export class Recorder {
 
   #arrive(run: Run, event: EventOf<'call'>): void {
     const { id, name, plan } = event;
-    const parent = plan === undefined ? run.span : this.#plan(run, plan, event);
-    const call = unclaimedPlan(run, id) ?? this.#add({ kind: 'call', name, id, parent }, event);
+    // A plan's own call arrives after its steps, so the first step opens it.
+    if (plan !== undefined && run.plan?.id !== plan) {
+      run.plan = this.#add({ kind: 'call', name: 'plan', id: plan, parent: run.span }, event);
+      Object.assign(run.plan, { isPlan: true, turn: run.turn });
+    }
+    const parent = plan === undefined ? run.span : run.plan;
+    const call =
+      run.plan?.id === id ? run.plan : this.#add({ kind: 'call', name, id, parent }, event);
+    if (call === run.plan) run.plan = undefined;
     call.turn = run.turn;
     call.facts.set('Call', excerpt(id, MAX_NAME_CHARS));
     this.#keep(call, 'Arguments', event.arguments);
     run.calls.set(id, call);
-  }
-
-  /** A plan's own call arrives after its steps, so the first step opens it. */
-  #plan(run: Run, id: string, event: RunEvent): Span {
-    const known = run.calls.get(id);
-    if (known && known.status === undefined) return Object.assign(known, { isPlan: true });
-    const plan = this.#add({ kind: 'call', name: 'plan', id, parent: run.span }, event);
-    run.calls.set(id, plan);
-    return Object.assign(plan, { isPlan: true, turn: run.turn });
   }
 
   #onCall(run: Run, event: Exclude<CallEvent, { type: 'call' }>): void {
@@ -151,9 +154,7 @@ export class Recorder {
       case 'call-wait':
         return this.#wait(run, call, event.wait, at);
       case 'call-start': {
-        const { readOnly, claim, limits, taskRunner } = event as typeof event & {
-          taskRunner: boolean;
-        };
+        const { readOnly, claim, limits, taskRunner } = event;
         if (claim !== UNKNOWN_CLAIM) call.declared = { readOnly, claim, limits, taskRunner };
         this.#nameLastCause(run, call, event.waitedFor);
         return enter(call, 'work', at);
@@ -178,7 +179,9 @@ export class Recorder {
         const { status, reason, output, error, endedAt } = event.result;
         if (status !== 'ok') failAttempt(call);
         if (reason) call.facts.set('Reason', reason);
-        this.#keep(call, status === 'ok' ? 'Output' : 'Error', status === 'ok' ? output : error);
+        // A journal, like the model, has null for a tool that returned nothing.
+        if (status === 'ok') this.#keep(call, 'Output', output ?? null);
+        else this.#keep(call, 'Error', error);
         enter(call, 'overhead', endedAt);
         run.lastEnded = call;
         return end(call, status, at);
@@ -205,7 +208,8 @@ export class Recorder {
   }
 }
 
-function unclaimedPlan(run: Run, id: string): Span | undefined {
-  const known = run.calls.get(id);
-  return known?.isPlan && !known.facts.has('Call') ? known : undefined;
+/** The response ended inside a plan, which therefore gets no events of its own. */
+function dropPlan(run: Run, at: number): void {
+  if (run.plan) end(run.plan, 'skipped', at);
+  run.plan = undefined;
 }
