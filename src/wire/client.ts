@@ -28,7 +28,11 @@ export function endpointOf(
 }
 
 export function hostOf(baseURL: string): string {
-  if (/^https?:\/\//i.test(baseURL) && URL.canParse(baseURL)) return new URL(baseURL).hostname;
+  if (/^https?:\/\//i.test(baseURL) && URL.canParse(baseURL)) {
+    const { hostname, username, password } = new URL(baseURL);
+    if (!username && !password) return hostname;
+    throw new ModelError('setup', '`baseURL` must hold no user or password: use `headers`.');
+  }
   const shown = JSON.stringify(baseURL.replace(/^.*@|\?.*$/gs, ''));
   throw new ModelError('setup', `\`baseURL\` must be an http:// or https:// URL, got ${shown}.`);
 }

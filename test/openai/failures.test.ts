@@ -4,7 +4,7 @@ import OpenAI from 'openai';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { gate } from '../support/gate.ts';
 import { serveStreams } from '../support/recordings.ts';
-import { ask, at, requestWith, serve, sse, WIRES } from './helpers.ts';
+import { ask, at, requestWith, serve, sse, ROUTES } from './helpers.ts';
 
 const KEY = 'sk-test-0123456789';
 const failure = (code: string, message: RegExp) => ({
@@ -15,7 +15,7 @@ const failure = (code: string, message: RegExp) => ({
 
 afterEach(() => void vi.unstubAllEnvs());
 
-describe.each(WIRES)('$wire', ({ create }) => {
+describe.each(ROUTES)('$wire over $transport', ({ create }) => {
   test.each([
     [400, 'request'],
     [401, 'setup'],
@@ -85,6 +85,13 @@ describe.each(WIRES)('$wire', ({ create }) => {
     await expect.poll(() => server.requests[0]?.signal.aborted, { timeout: 30_000 }).toBe(true);
   });
 
+  test('an abort before the response begins does the same', async () => {
+    const controller = new AbortController();
+    const server = await serve(() => (controller.abort('Stop.'), gate<string>().opened));
+    await expect(ask(create('m', at(server)), { signal: controller.signal })).rejects.toBe('Stop.');
+    await expect.poll(() => server.requests[0]?.signal.aborted, { timeout: 30_000 }).toBe(true);
+  });
+
   test('leaves no listener on the signal', async () => {
     const { signal } = new AbortController();
     await ask(create('m', at(await serve(['Hi.']))), { signal });
@@ -136,6 +143,7 @@ describe.each(WIRES)('$wire', ({ create }) => {
     expect(() => create('')).toThrow(/model id/);
     expect(() => create('m', { temperature: 0 } as never)).toThrow(/`temperature`.*`settings`/);
     const client = new OpenAI({ apiKey: KEY });
+    expect(() => create('m', { client, transport: 'http' })).toThrow(/`transport`/);
     expect(() => create('m', { client, apiKey: KEY })).toThrow(/on the client/);
   });
 });

@@ -9,6 +9,16 @@ export const WIRES = [
   { wire: 'chat', create: openaiChat },
 ] as const;
 
+/** Each wire over each transport. A `client` brings its own. */
+export const ROUTES = WIRES.flatMap(({ wire, create }) =>
+  (['fetch', 'http'] as const).map((transport) => ({
+    wire,
+    transport,
+    create: (id: string, options: any = {}) =>
+      create(id, options.client ? options : { ...options, transport }),
+  })),
+);
+
 /** Options that reach a test's server, whatever key the environment holds. */
 export const at = ({ url }: { url: string }) => ({ baseURL: url, apiKey: 'none' });
 

@@ -25,8 +25,9 @@ describe.skipIf(lacksData())('recordings', () => {
   for (const { wire, create } of WIRES) {
     describe.each(recordings(wire))(`${wire}/$name`, ({ name, body, expected }) => {
       test('gives its calls, however the bytes are split', async () => {
-        const model = create('m', at(await serveStreams([body])));
+        const server = await serveStreams([body]);
         for (let split = 0; split < SPLITS; split++) {
+          const model = create('m', { ...at(server), transport: split % 2 ? 'http' : 'fetch' });
           if (expected.finish === 'error') {
             const [code, message] = FAILURES[name]!;
             const failure = { code, message: expect.stringMatching(message) };

@@ -3,14 +3,14 @@ import { describe, expect, test } from 'vitest';
 import { Agent, tool, type Message } from 'volley';
 import { z } from 'zod';
 import { outputFormat } from '../../src/openai/output-format.ts';
-import { ask, at, serve, WIRES } from './helpers.ts';
+import { ask, at, ROUTES, serve, WIRES } from './helpers.ts';
 
 const spec = { name: 'a', description: 'A.', parameters: { type: 'object' } };
 const a = tool({ name: 'a', description: 'A.', input: { type: 'object' }, execute: () => 1 });
 const PNG = 'data:image/png;base64,AAAA';
 const usage = { inputTokens: 9, cachedInputTokens: 4, outputTokens: 2 };
 
-describe.each(WIRES)('$wire', ({ wire, create }) => {
+describe.each(ROUTES)('$wire over $transport', ({ wire, create }) => {
   const pick = <T>(responses: T, chat: T) => (wire === 'responses' ? responses : chat);
   const historyIn = (body: any): any[] => body.input ?? body.messages;
 
