@@ -45,7 +45,10 @@ export class MessageReader implements Reader<RawMessageStreamEvent, Message> {
   /** Returns the response at its last event. */
   read(event: RawMessageStreamEvent): ModelResponse | undefined {
     if (event.type === 'message_stop') return this.#response();
-    if (event.type === 'content_block_delta') return void this.#grow(event.index, event.delta);
+    if (event.type === 'content_block_delta') {
+      this.#grow(event.index, event.delta);
+      return undefined;
+    }
     if (event.type === 'message_start') this.#begin(event.message);
     if (event.type === 'content_block_start') {
       const block = event.content_block as unknown as Block;

@@ -16,7 +16,7 @@ export async function importOptional<Module>(
   try {
     return await load();
   } catch (cause) {
-    const { code = '', message = '' } = cause as NodeJS.ErrnoException;
+    const { code = '', message } = cause as NodeJS.ErrnoException;
     const missing = NOT_FOUND.has(code) && packages.find((name) => message.includes(`'${name}`));
     if (!missing) throw cause;
     throw new Error(

@@ -12,7 +12,7 @@ interface WorkerFlags {
 }
 
 export function addWorkerCommand(program: Command): void {
-  const { outputError } = program.configureOutput();
+  const output = { ...program.configureOutput() };
   program
     .command('worker')
     .description('serve tools or whole runs to a fleet, over Redis')
@@ -23,7 +23,8 @@ export function addWorkerCommand(program: Command): void {
     .option('--concurrency <n>', 'jobs at once for each tool or agent (default: 16)', parseCount)
     // A mistyped flag is quoted back, with whatever follows its equals sign.
     .configureOutput({
-      outputError: (text, write) => outputError?.(text.replace(/:\/\/.*@/, '://***@'), write),
+      outputError: (text, write) =>
+        output.outputError?.(text.replace(/:\/\/.*@/, '://***@'), write),
     })
     .action(work);
 }

@@ -14,7 +14,9 @@ export function spawnWorker(args: string[], env: Record<string, string> = {}) {
   const ended = once(child, 'close').then(([code, signal]) => ({ code, signal, output }));
   const said = (words: string) =>
     new Promise<void>((resolve, reject) => {
-      const look = () => void (output.includes(words) && resolve());
+      const look = () => {
+        if (output.includes(words)) resolve();
+      };
       child.stderr.on('data', look);
       look();
       ended.then(() => reject(new Error(`The worker ended: ${output}`)), reject);

@@ -116,7 +116,9 @@ export async function start(
   script: Script<GeminiRequest>,
   options?: { stream?: boolean },
 ) {
-  const { url, requests, close } = await adapter.server({ script });
+  const server = await adapter.server({ script });
+  const { url, requests } = server;
+  const close = () => server.close();
   onTestFinished(close);
   return { model: adapter.model(url, options), requests, close };
 }

@@ -115,7 +115,9 @@ describe.each(adapters)('$name', (adapter) => {
     const limited = { error: { status: 429, retryAfterMs: 40 } };
     const { model, requests } = await start(adapter, [limited, 'done']);
     const errors: RunEvent[] = [];
-    const onEvent = (event: RunEvent) => void (event.type === 'model-error' && errors.push(event));
+    const onEvent = (event: RunEvent) => {
+      if (event.type === 'model-error') errors.push(event);
+    };
 
     const { text } = await new Agent({ ...toolkit().options, model }).run('go', { onEvent });
 

@@ -12,7 +12,9 @@ export async function playRecording(model: Model, { expected }: Recording) {
   const agent = new Agent({ name: 'a', model, tools, maxTurns: 1, modelRetry: { attempts: 1 } });
   const { messages } = await agent
     .run('go', {
-      onEvent: (event) => void (event.type === 'model-end' && (response = event.response)),
+      onEvent: (event) => {
+        if (event.type === 'model-end') response = event.response;
+      },
     })
     .catch((error: unknown) => (error instanceof RunError ? error.result : Promise.reject(error)));
   const content = response?.content ?? [];

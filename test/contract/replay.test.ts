@@ -44,7 +44,9 @@ describe.each(adapters)('$name', (adapter) => {
     const { model, requests } = await start(adapter, [[{ name: 'slow' }], 'Started.', 'done']);
 
     const { text } = await new Agent({ name: 'a', model, tools: [slow] }).run('go', {
-      onEvent: (event) => void (event.type === 'text' && answered.open('late news')),
+      onEvent: (event) => {
+        if (event.type === 'text') answered.open('late news');
+      },
     });
 
     expect(text).toBe('done');

@@ -37,7 +37,9 @@ async function ask(example: BfclCase, parallelHints: boolean) {
   const result = await agent
     .run(example.prompt, {
       modelIdleMs: PATIENCE_MS,
-      onEvent: (event) => void (event.type === 'model-end' && (response = event.response)),
+      onEvent: (event) => {
+        if (event.type === 'model-end') response = event.response;
+      },
     })
     .catch((error: unknown) => {
       // A server that is down is no verdict on the model.

@@ -30,20 +30,23 @@ describe.each([
   { wire: 'Chat Completions', create: openaiChat, limit: 'max_tokens' },
   { wire: 'Messages', create: anthropic, limit: 'max_tokens' },
 ])('$wire', ({ create, limit }) => {
-  test.each([true, false])('answers from two calls of one response (stream: %s)', async (stream) => {
-    const { agent, asked, events } = setUp(create(id, { ...connection, stream }));
+  test.each([true, false])(
+    'answers from two calls of one response (stream: %s)',
+    async (stream) => {
+      const { agent, asked, events } = setUp(create(id, { ...connection, stream }));
 
-    const { text } = await agent.run(PROMPT);
+      const { text } = await agent.run(PROMPT);
 
-    expect(asked).toEqual(['Paris', 'Rome']);
-    expect(text).toMatch(/17.*29/s);
-    const [first, second, ...rest] = events.filter((event) => event.type === 'model-end');
-    expect(rest).toEqual([]);
-    // The replay has the bytes of the first request, so the server has it in its cache.
-    const { inputTokens } = first!.response.usage!;
-    expect(inputTokens).toBeGreaterThan(0);
-    expect(second!.response.usage!.cachedInputTokens).toBeGreaterThanOrEqual(inputTokens);
-  });
+      expect(asked).toEqual(['Paris', 'Rome']);
+      expect(text).toMatch(/17.*29/s);
+      const [first, second, ...rest] = events.filter((event) => event.type === 'model-end');
+      expect(rest).toEqual([]);
+      // The replay has the bytes of the first request, so the server has it in its cache.
+      const { inputTokens } = first!.response.usage!;
+      expect(inputTokens).toBeGreaterThan(0);
+      expect(second!.response.usage!.cachedInputTokens).toBeGreaterThanOrEqual(inputTokens);
+    },
+  );
 
   test('has no effect when the token limit cuts its second call', async () => {
     const model = create(id, { ...connection, settings: { [limit]: 44 } });

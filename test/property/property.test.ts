@@ -90,8 +90,11 @@ test.each([
   ],
 ])('the checks catch a scheduler with %s', async (_title, breakIt, symptom) => {
   breakIt();
+  // A broken scheduler trips other checks too, which must not hide that this one works.
   const property = fc.asyncProperty(scenario, async (given) => {
-    await play(given);
+    await play(given).catch((error: unknown) => {
+      if (symptom.test(String(error))) throw error;
+    });
   });
   const { errorInstance } = await fc.check(property, {
     numRuns: 2000,

@@ -161,8 +161,8 @@ test('content is written in the shapes of the conventions', async () => {
 test('every span ends when a run pauses, retries or fails', async () => {
   let open = 0;
   const counter = {
-    onStart: () => void open++,
-    onEnd: () => void open--,
+    onStart: () => open++,
+    onEnd: () => open--,
     forceFlush: async () => {},
     shutdown: async () => {},
   };

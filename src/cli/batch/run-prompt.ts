@@ -23,7 +23,9 @@ export async function runPrompt(agent: Agent, prompt: Prompt, saved: SavedRun): 
   const refuse = (code: string, message: string): Answer => ({
     record: { line, id, status: 'failed', error: { code, message } },
     error: message,
-    ...{ recalled: false, cutOff: false, aborted: false },
+    recalled: false,
+    cutOff: false,
+    aborted: false,
   });
   if (prompt.error !== undefined) return refuse('bad_line', prompt.error);
 

@@ -5,8 +5,16 @@ type Fields = Record<string, unknown>;
 
 /** Where a response, or a part of one, holds its parts, on each wire. */
 const CONTAINERS = [
-  ...['calls', 'tool_calls', 'toolCalls', 'choices', 'candidates'],
-  ...['message', 'response', 'output', 'content', 'parts'],
+  'calls',
+  'tool_calls',
+  'toolCalls',
+  'choices',
+  'candidates',
+  'message',
+  'response',
+  'output',
+  'content',
+  'parts',
 ];
 const CALL_TYPES = new Set(['function_call', 'function', 'tool_use', 'tool-call', 'call']);
 const PROVIDER_CALLS = /^(server_|mcp_)/;
@@ -14,8 +22,15 @@ const ARGUMENT_FIELDS = ['arguments', 'args', 'input', 'parameters'];
 const CALL_FIELDS = new Set(['name', 'toolName', 'type', 'id', 'call_id', 'toolCallId']);
 const STOP_FIELDS = ['status', 'finish_reason', 'stop_reason', 'finishReason', 'done_reason'];
 const GOOD_ENDS = new Set([
-  ...['completed', 'stop', 'tool_calls', 'tool-calls', 'function_call'],
-  ...['tool_use', 'end_turn', 'stop_sequence', 'pause_turn'],
+  'completed',
+  'stop',
+  'tool_calls',
+  'tool-calls',
+  'function_call',
+  'tool_use',
+  'end_turn',
+  'stop_sequence',
+  'pause_turn',
 ]);
 const MAX_DEPTH = 20;
 

@@ -1,9 +1,7 @@
 import { formatMs } from '../terminal/format.ts';
 
-const STEPS_MS = [
-  ...[1, 2, 5, 10, 20, 50, 100, 200, 500],
-  ...[1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600].map((seconds) => seconds * 1000),
-];
+const STEPS_S = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600];
+const STEPS_MS = [1, 2, 5, 10, 20, 50, 100, 200, 500, ...STEPS_S.map((seconds) => seconds * 1000)];
 const CELLS_PER_TICK = 6;
 
 /** A ruler of `width` cells for `spanMs`, such as `0────1s────2s──`. */
