@@ -57,7 +57,7 @@ export function openai(id: string, options: OpenAIOptions = {}): Model {
       return exchange({
         send: (sending) =>
           client.responses.create(bodyFor(request, origin) as never, sending as never).asResponse(),
-        reader: new ResponseReader(emit, origin),
+        reader: new ResponseReader(emit, origin, settings.max_output_tokens ?? Infinity),
         endpoint,
         signal: request.signal,
         emit,

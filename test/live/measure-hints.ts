@@ -1,5 +1,6 @@
 // What `parallelHints` does to a real model's first response. See docs/local-models.md.
 import { parseArgs } from 'node:util';
+import pMap from 'p-map';
 import { callsOf } from '../../src/agent/messages.ts';
 import { Agent, RunError, tool, type ModelResponse } from '../../src/index.ts';
 import { openaiChat } from '../../src/openai/index.ts';
@@ -8,7 +9,7 @@ import { bfclCases, isRightAnswer, type BfclCase } from '../support/bfcl.ts';
 import { connection, modelId, PATIENCE_MS } from './server.ts';
 
 const { values: flags } = parseArgs({
-  options: { cases: { type: 'string', default: '40' }, tuning: { type: 'boolean' } },
+  options: { cases: { type: 'string', default: '40' }, tuning: { type: 'boolean' }, concurrency: { type: 'string', default: '1' } },
 });
 
 /** Keeps a run within an hour on one core. */
@@ -67,11 +68,12 @@ const cases = pickCases(Number(flags.cases));
 const scores = { off: [] as Score[], on: [] as Score[] };
 // One setting after the other, so that the server's cache keeps the start of the prompt.
 for (const hints of ['off', 'on'] as const) {
-  for (const example of cases) {
+  const mark = async (example: BfclCase) => {
     const score = await ask(example, hints === 'on');
-    scores[hints].push(score);
     console.error(hints, example.id, `expects ${example.accepted.length}`, JSON.stringify(score));
-  }
+    return score;
+  };
+  scores[hints] = await pMap(cases, mark, { concurrency: Number(flags.concurrency) });
 }
 
 const total = (list: Score[], field: keyof Score) =>

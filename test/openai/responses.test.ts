@@ -53,6 +53,25 @@ test('items with no index are matched by id, as llama.cpp sends them', async () 
   expect(calls).toHaveLength(1);
 });
 
+test('a cut is noticed where the server calls everything completed, as llama.cpp does', async () => {
+  const cut = { ...call(1), arguments: '{"' };
+  expect((await read(completed(call(0), cut))).finish).toBe('length');
+
+  // A server that reports cuts is believed: these arguments are the model's own mistake.
+  const honest = { output: [call(0), cut], incomplete_details: null };
+  expect((await read(event('completed', { response: honest }))).finish).toBe('complete');
+});
+
+test.each([
+  [19, 'complete'],
+  [20, 'length'],
+])('such a server is %i tokens into a limit of 20: %s', async (output_tokens, finish) => {
+  const response = { output: [call(0)], usage: { output_tokens } };
+  const server = await serveStreams([sse(event('completed', { response }))]);
+  const model = openai('m', { ...at(server), settings: { max_output_tokens: 20 } });
+  expect((await ask(model)).finish).toBe(finish);
+});
+
 test('calls are kept if only the stream has them, or only the last event', async () => {
   expect((await read(done(call(0), 0), completed())).calls).toHaveLength(1);
   expect((await read(completed(call(0)))).calls).toHaveLength(1);

@@ -53,15 +53,17 @@ export class ResponseReader implements Reader<Event, Whole> {
   readonly ignored = IGNORED;
   readonly #emit: (event: ModelEvent) => void;
   readonly #origin: string;
+  readonly #maxTokens: number;
   readonly #slots: Slot[] = [];
   readonly #calls: Slot[] = [];
   readonly #byKey = new Map<number | string | undefined, Slot>();
   readonly #streamed = new Set<string>();
   #announced = 0;
 
-  constructor(emit: (event: ModelEvent) => void, origin: string) {
+  constructor(emit: (event: ModelEvent) => void, origin: string, maxTokens: number) {
     this.#emit = emit;
     this.#origin = origin;
+    this.#maxTokens = maxTokens;
   }
 
   read(event: Event): ModelResponse | undefined {
@@ -143,12 +145,13 @@ export class ResponseReader implements Reader<Event, Whole> {
       if (!('text' in part) || !part.text || this.#streamed.has(part.type)) continue;
       this.#emit({ type: part.type, delta: part.text });
     }
-    const reason = whole.incomplete_details?.reason;
+    const hidden = status === 'completed' && hidesCut(whole, items, this.#maxTokens);
+    const reason = hidden ? 'max_output_tokens' : whole.incomplete_details?.reason;
     return {
       id,
       model,
       content,
-      finish: status === 'completed' ? finishOf(items) : (CUTS.get(reason) ?? 'incomplete'),
+      finish: status === 'completed' && !hidden ? finishOf(items) : (CUTS.get(reason) ?? 'incomplete'),
       finishReason: reason ?? status,
       ...(usage && {
         usage: {
@@ -175,6 +178,20 @@ function streamed({ item, done, call, text }: Slot): Item {
   if (done) return item;
   if (call !== undefined) return { ...item, status: 'incomplete', arguments: text };
   return item.type === 'message' ? { ...item, content: [{ type: 'output_text', text }] } : item;
+}
+
+/** llama.cpp has no `incomplete_details`, and calls every response and every item completed. */
+function hidesCut({ incomplete_details, usage }: Whole, items: Item[], maxTokens: number): boolean {
+  if (incomplete_details !== undefined) return false;
+  if ((usage?.output_tokens ?? 0) >= maxTokens) return true;
+  const last = items.at(-1);
+  if (last?.type !== 'function_call' || typeof last.arguments !== 'string') return false;
+  try {
+    JSON.parse(last.arguments || '{}');
+    return false;
+  } catch {
+    return true;
+  }
 }
 
 function finishOf(items: Item[]): ModelResponse['finish'] {
