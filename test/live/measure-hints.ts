@@ -9,7 +9,11 @@ import { bfclCases, isRightAnswer, type BfclCase } from '../support/bfcl.ts';
 import { connection, modelId, PATIENCE_MS } from './server.ts';
 
 const { values: flags } = parseArgs({
-  options: { cases: { type: 'string', default: '40' }, tuning: { type: 'boolean' }, concurrency: { type: 'string', default: '1' } },
+  options: {
+    cases: { type: 'string', default: '40' },
+    tuning: { type: 'boolean' },
+    concurrency: { type: 'string', default: '1' },
+  },
 });
 
 /** Keeps a run within an hour on one core. */

@@ -151,7 +151,8 @@ export class ResponseReader implements Reader<Event, Whole> {
       id,
       model,
       content,
-      finish: status === 'completed' && !hidden ? finishOf(items) : (CUTS.get(reason) ?? 'incomplete'),
+      finish:
+        status === 'completed' && !hidden ? finishOf(items) : (CUTS.get(reason) ?? 'incomplete'),
       finishReason: reason ?? status,
       ...(usage && {
         usage: {
