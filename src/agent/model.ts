@@ -37,6 +37,8 @@ export interface ModelRequest {
   toolChoice?: ToolChoice;
   /** The final answer must be JSON of this shape. */
   output?: JsonSchema;
+  /** Nobody listens for `call-delta`, so the work of reading them may be saved. */
+  skipCallDeltas?: boolean;
   signal: AbortSignal;
 }
 

@@ -7,6 +7,7 @@ import { wholeExchanges } from './history.ts';
 import type { Message } from './messages.ts';
 import type { ModelRequest, ToolChoice } from './model.ts';
 import type { LoopOptions, TurnSetup } from './options.ts';
+import { PLAN } from './plan.ts';
 import { withPortableNames } from './tool-names.ts';
 import { Toolset } from './toolset.ts';
 
@@ -51,6 +52,7 @@ export async function prepare(
     tools: toolset.specs,
     toolChoice: toolset.specs.length > 0 ? portableChoice(setup.toolChoice, toolset) : undefined,
     output: options.output && jsonSchemaOf(options.output),
+    skipCallDeltas: !toolset.controls.has(PLAN),
   };
   return { toolset, request };
 }

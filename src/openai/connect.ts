@@ -1,6 +1,7 @@
 import { ModelError } from '../agent/model.ts';
 import { checkClient, endpointOf, hostOf } from '../wire/client.ts';
 import type { Endpoint } from '../wire/errors.ts';
+import type { Post } from '../wire/exchange.ts';
 import { once } from '../wire/once.ts';
 
 interface Resource {
@@ -23,8 +24,8 @@ export interface ConnectionOptions {
   /** Sent with every request. */
   headers?: Record<string, string>;
   /**
-   * `http` sends through `node:http`, which takes less CPU when there are many conversations. It
-   * follows no redirect, and bypasses a proxy or a mock that is set on `fetch`. Default: `fetch`.
+   * `fetch`, the default, sends through the SDK. `http` uses `node:http` alone, which takes less CPU
+   * and memory. It follows no redirect, and bypasses a proxy or a mock that is set on `fetch`.
    */
   transport?: 'fetch' | 'http';
   /** Your own client, in place of the four options above. Its retries and time-out are not used. */
@@ -36,42 +37,74 @@ export interface ConnectionOptions {
 export const CONNECTION_OPTIONS = ['apiKey', 'baseURL', 'headers', 'transport', 'client', 'stream'];
 
 export interface Connection {
-  client: OpenAIClient;
+  post: Post;
   host: string;
   endpoint: Endpoint;
 }
+
+type Path = 'responses' | 'chat/completions';
 
 const KEY_VARIABLE = 'OPENAI_API_KEY';
 export const OPENAI_HOST = 'api.openai.com';
 
 // One import for all: jiti gives an overlapping import the module half loaded.
 const loadSdk = once(() => import('./sdk-client.ts'));
-const loadHttp = once(() => import('../wire/http-fetch.ts'));
+const loadHttp = once(() => import('../wire/http-post.ts'));
+
+const variable = (name: string): string | undefined =>
+  globalThis.process?.env[name]?.trim() || undefined;
 
 /** A missing key fails the first request and not this call, so agents can be defined without one. */
-export function connect(options: ConnectionOptions): () => Promise<Connection> {
+export function connect(path: Path, options: ConnectionOptions): () => Promise<Connection> {
   checkClient(options);
-  const { client: given, headers, transport = 'fetch' } = options;
-  if (transport !== 'fetch' && (transport !== 'http' || given)) {
+  const { client, transport = 'fetch' } = options;
+  if (transport === 'http' && !client) return once(() => overHttp(path, options));
+  if (transport !== 'fetch') {
     const rule = 'must be "fetch", or "http" where there is no `client`';
     throw new TypeError(`\`transport\` ${rule}, got ${JSON.stringify(transport)}.`);
   }
   // Loading takes a while: let it overlap whatever the program does before its first request.
-  if (!given) loadSdk().catch(() => {});
-  return once(async () => {
-    const client = given ?? (await createClient(options));
-    const endpoint = endpointOf(client, { keyVariable: KEY_VARIABLE, headers });
-    return { client, host: hostOf(client.baseURL), endpoint };
-  });
+  if (!client) loadSdk().catch(() => {});
+  return once(() => overSdk(path, options));
 }
 
-async function createClient(options: ConnectionOptions): Promise<OpenAIClient> {
-  const { SdkClient } = await loadSdk();
-  const apiKey = (options.apiKey ?? globalThis.process?.env[KEY_VARIABLE])?.trim();
-  const { baseURL, headers: defaultHeaders } = options;
-  const fetch = options.transport === 'http' ? (await loadHttp()).httpFetch : undefined;
+async function overSdk(path: Path, options: ConnectionOptions): Promise<Connection> {
+  const { headers } = options;
+  const client =
+    options.client ??
+    new (await loadSdk()).SdkClient({ ...accessOf(options), defaultHeaders: headers });
+  const resource = path === 'responses' ? client.responses : client.chat.completions;
+  return {
+    post: (body, sending) => resource.create(body as never, sending as never).asResponse(),
+    host: hostOf(client.baseURL),
+    endpoint: endpointOf(client, { keyVariable: KEY_VARIABLE, headers }),
+  };
+}
+
+async function overHttp(path: Path, options: ConnectionOptions): Promise<Connection> {
+  const { headers } = options;
+  const access = accessOf(options);
+  const url = new URL(access.baseURL);
+  url.pathname = `${url.pathname.replace(/\/$/, '')}/${path}`;
+  const [organization, project] = ['OPENAI_ORG_ID', 'OPENAI_PROJECT_ID'].map(variable);
+  return {
+    post: (await loadHttp()).httpPost(url, {
+      authorization: `Bearer ${access.apiKey}`,
+      ...(organization && { 'openai-organization': organization }),
+      ...(project && { 'openai-project': project }),
+      ...headers,
+    }),
+    host: url.hostname,
+    endpoint: endpointOf(access, { keyVariable: KEY_VARIABLE, headers }),
+  };
+}
+
+function accessOf(options: ConnectionOptions): { apiKey: string; baseURL: string } {
+  const apiKey = options.apiKey?.trim() ?? variable(KEY_VARIABLE);
+  const baseURL = options.baseURL || variable('OPENAI_BASE_URL') || `https://${OPENAI_HOST}/v1`;
+  if (hostOf(baseURL) === OPENAI_HOST && !apiKey) {
+    throw new ModelError('setup', `No API key: set ${KEY_VARIABLE}, or pass \`apiKey\`.`);
+  }
   // The SDK insists on a key, which local servers ignore.
-  const client = new SdkClient({ apiKey: apiKey || 'none', baseURL, defaultHeaders, fetch });
-  if (apiKey || hostOf(client.baseURL) !== OPENAI_HOST) return client;
-  throw new ModelError('setup', `No API key: set ${KEY_VARIABLE}, or pass \`apiKey\`.`);
+  return { apiKey: apiKey || 'none', baseURL };
 }

@@ -24,7 +24,7 @@ export interface OpenAIChatOptions extends ConnectionOptions {
 export function openaiChat(id: string, options: OpenAIChatOptions = {}): Model {
   checkOptions(id, options, [...CONNECTION_OPTIONS, 'earlyStart', 'settings']);
   const { stream = true, earlyStart = true, settings = {} } = options;
-  const connection = connect(options);
+  const connection = connect('chat/completions', options);
   const toolsFor = cached((specs: readonly ToolSpec[]) => [
     ...specs.map((spec) => ({ type: 'function', function: spec })),
     ...(settings.tools ?? []),
@@ -56,12 +56,10 @@ export function openaiChat(id: string, options: OpenAIChatOptions = {}): Model {
     provider: 'openai',
     id,
     async respond(request, emit) {
-      const { client, host, endpoint } = await connection();
+      const { post, host, endpoint } = await connection();
       const dialect = dialectOf(host, id);
-      const { completions } = client.chat;
       return exchange({
-        send: (sending) =>
-          completions.create(bodyFor(request, dialect) as never, sending as never).asResponse(),
+        send: (sending) => post(bodyFor(request, dialect), sending),
         reader: new ChunkReader({ emit, earlyStart, tools: request.tools, origin: dialect.origin }),
         endpoint,
         signal: request.signal,

@@ -19,7 +19,7 @@ export interface OpenAIOptions extends ConnectionOptions {
 export function openai(id: string, options: OpenAIOptions = {}): Model {
   checkOptions(id, options, [...CONNECTION_OPTIONS, 'settings']);
   const { stream = true, settings = {} } = options;
-  const connection = connect(options);
+  const connection = connect('responses', options);
   const toolsFor = cached((specs: readonly ToolSpec[]) => [
     // Left unsaid, `strict` would turn optional parameters into required ones.
     ...specs.map((spec) => ({ type: 'function', ...spec, strict: false })),
@@ -52,12 +52,16 @@ export function openai(id: string, options: OpenAIOptions = {}): Model {
     provider: 'openai',
     id,
     async respond(request, emit) {
-      const { client, host, endpoint } = await connection();
+      const { post, host, endpoint } = await connection();
       const origin = originOf('responses', host);
       return exchange({
-        send: (sending) =>
-          client.responses.create(bodyFor(request, origin) as never, sending as never).asResponse(),
-        reader: new ResponseReader(emit, origin, settings.max_output_tokens ?? Infinity),
+        send: (sending) => post(bodyFor(request, origin), sending),
+        reader: new ResponseReader({
+          emit,
+          origin,
+          maxTokens: settings.max_output_tokens,
+          skipCallDeltas: request.skipCallDeltas,
+        }),
         endpoint,
         signal: request.signal,
         emit,

@@ -1,7 +1,7 @@
 import { ModelError, type ModelEvent, type ModelResponse } from '../agent/model.ts';
 import { LONGEST_TIMER_MS } from '../scheduler/check.ts';
 import { requestError, senseless, withoutSecrets, type Endpoint } from './errors.ts';
-import { readResponse, type Reader } from './read-response.ts';
+import { type HttpResponse, readResponse, type Reader } from './read-response.ts';
 
 /** The request options of both SDKs. */
 export interface SendOptions {
@@ -10,9 +10,11 @@ export interface SendOptions {
   timeout: number;
 }
 
+export type Post = (body: object, options: SendOptions) => Promise<HttpResponse>;
+
 export interface Exchange<Event, Whole> {
   /** Such as `(options) => client.messages.create(body, options).asResponse()`. */
-  send: (options: SendOptions) => Promise<Response>;
+  send: (options: SendOptions) => Promise<HttpResponse>;
   reader: Reader<Event, Whole>;
   endpoint: Endpoint;
   signal: AbortSignal;
@@ -22,7 +24,7 @@ export interface Exchange<Event, Whole> {
 const ALIVE: ModelEvent = { type: 'alive' };
 
 /**
- * Makes one request as `Model.respond` promises. The SDK sends it, and we read the body: the SDKs'
+ * Makes one request as `Model.respond` promises. An SDK may send it, but we read the body: their
  * iterators cost several times as much, and end in silence on an abort or an early close.
  */
 export async function exchange<Event, Whole>(

@@ -15,12 +15,24 @@ export interface Reader<Event, Whole> {
   readonly ignored?: ReadonlySet<string | undefined>;
 }
 
+/** What we use of a `Response`, so that `node:http` can give it without web streams. */
+export interface HttpResponse {
+  headers: { get(name: string): string | null };
+  body: { getReader(): BodyReader } | null;
+  text(): Promise<string>;
+}
+
+interface BodyReader {
+  read(): Promise<{ done?: boolean; value?: Uint8Array }>;
+  cancel(): Promise<void>;
+}
+
 const MAX_EVENT_CHARS = 64 * 1024 * 1024;
 const LINGER_MS = 1000;
 
 /** Goes by what came, not by what was asked for: some servers ignore `stream`. */
 export async function readResponse<Event, Whole>(
-  response: Response,
+  response: HttpResponse,
   reader: Reader<Event, Whole>,
   onAlive: () => void,
 ): Promise<ModelResponse> {
@@ -35,7 +47,7 @@ export async function readResponse<Event, Whole>(
 }
 
 async function readStream<Event>(
-  body: ReadableStreamDefaultReader<Uint8Array>,
+  body: BodyReader,
   reader: Reader<Event, never>,
   onAlive: () => void,
 ): Promise<ModelResponse> {
@@ -72,7 +84,7 @@ async function readStream<Event>(
 }
 
 /** A body that is read to its end leaves a connection that can be used again. */
-async function release(body: ReadableStreamDefaultReader): Promise<void> {
+async function release(body: BodyReader): Promise<void> {
   const timer = setTimeout(() => void body.cancel().catch(() => {}), LINGER_MS);
   try {
     while (!(await body.read()).done);

@@ -31,7 +31,7 @@ export async function callsInStream(text: string): Promise<ToolCall[]> {
 
 function readerFor(first: unknown): Reader<never, never> {
   const type = isRecord(first) && typeof first.type === 'string' ? first.type : '';
-  if (type.startsWith('response.')) return new ResponseReader(ignore, 'file');
+  if (type.startsWith('response.')) return new ResponseReader({ emit: ignore, origin: 'file' });
   if (type !== '') return new MessageReader(ignore);
   return new ChunkReader({ emit: ignore, earlyStart: false, tools: [], origin: 'file' });
 }

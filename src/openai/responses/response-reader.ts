@@ -28,6 +28,14 @@ interface Event {
   response: Whole;
 }
 
+interface Reading {
+  emit: (event: ModelEvent) => void;
+  origin: string;
+  /** The request's `max_output_tokens`. */
+  maxTokens?: number | null;
+  skipCallDeltas?: boolean;
+}
+
 interface Slot {
   item: Item;
   done: boolean;
@@ -44,13 +52,15 @@ const IGNORED = new Set(
     .map((name) => `response.${name}`),
 );
 
+const IGNORED_WITH_DELTAS = new Set([...IGNORED, 'response.function_call_arguments.delta']);
+
 const CUTS = new Map<string | undefined, ModelResponse['finish']>([
   ['max_output_tokens', 'length'],
   ['content_filter', 'filter'],
 ]);
 
 export class ResponseReader implements Reader<Event, Whole> {
-  readonly ignored = IGNORED;
+  readonly ignored: ReadonlySet<string>;
   readonly #emit: (event: ModelEvent) => void;
   readonly #origin: string;
   readonly #maxTokens: number;
@@ -60,10 +70,11 @@ export class ResponseReader implements Reader<Event, Whole> {
   readonly #streamed = new Set<string>();
   #announced = 0;
 
-  constructor(emit: (event: ModelEvent) => void, origin: string, maxTokens: number) {
+  constructor({ emit, origin, maxTokens, skipCallDeltas }: Reading) {
+    this.ignored = skipCallDeltas ? IGNORED_WITH_DELTAS : IGNORED;
     this.#emit = emit;
     this.#origin = origin;
-    this.#maxTokens = maxTokens;
+    this.#maxTokens = maxTokens ?? Infinity;
   }
 
   read(event: Event): ModelResponse | undefined {

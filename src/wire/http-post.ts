@@ -1,0 +1,56 @@
+import { Agent as HttpAgent, request as http, type IncomingMessage } from 'node:http';
+import { Agent as HttpsAgent, request as https } from 'node:https';
+import { text } from 'node:stream/consumers';
+import { isRecord } from '../calls/json.ts';
+import { messageOf } from '../calls/result.ts';
+import type { Post } from './exchange.ts';
+import type { HttpResponse } from './read-response.ts';
+
+// Node's own agents keep 256 idle connections, so a larger crowd would connect anew every turn.
+const POOL = { keepAlive: true, maxFreeSockets: 4096, timeout: 5000 };
+
+/** Posts JSON to one URL with `node:http` alone. Fails with errors of the shape that SDKs throw. */
+export function httpPost(url: URL, given: Record<string, string>): Post {
+  const secure = url.protocol === 'https:';
+  const send = secure ? https : http;
+  const agent = secure ? new HttpsAgent(POOL) : new HttpAgent(POOL);
+  const headers = { 'content-type': 'application/json', 'accept-encoding': 'identity', ...given };
+
+  return async (body, { signal }) => {
+    const message = await new Promise<IncomingMessage>((resolve, reject) => {
+      const request = send(url, { method: 'POST', agent, headers }, resolve);
+      request.on('error', (cause) => reject(failure('Connection error.', { cause })));
+      request.end(JSON.stringify(body));
+      // Node's own `signal` option crashes the process if it fires just as the socket is being freed.
+      signal.addEventListener('abort', () => request.destroy());
+    });
+    if ((message.statusCode ?? 0) >= 300) throw await refusal(message);
+    return toResponse(message);
+  };
+}
+
+const failure = (message: string, fields: object): Error =>
+  Object.assign(new Error(message), { status: undefined }, fields);
+
+async function refusal(message: IncomingMessage): Promise<Error> {
+  const { statusCode: status, headers } = message;
+  let said: unknown = await text(message).catch(() => '');
+  try {
+    said = JSON.parse(said as string);
+  } catch {
+    // A gateway answers in plain text.
+  }
+  const error = (isRecord(said) && said.error) || said;
+  const { code, message: words = error } = isRecord(error) ? error : {};
+  return failure(`${status} ${messageOf(words || '(no body)')}`, { status, code, headers });
+}
+
+function toResponse(message: IncomingMessage): HttpResponse {
+  const chunks: AsyncIterator<Uint8Array, undefined> = message[Symbol.asyncIterator]();
+  const reader = { read: () => chunks.next(), cancel: async () => void message.destroy() };
+  return {
+    headers: { get: (name) => message.headers[name]?.toString() ?? null },
+    body: { getReader: () => reader },
+    text: () => text(message),
+  };
+}
