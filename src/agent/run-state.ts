@@ -50,11 +50,11 @@ export class RunState {
       case 'start':
         return void this.#records.set(entry.id, { started: true });
       case 'result': {
-        const { type, turn, ...saved } = entry;
-        const result = live ?? saved.result;
-        this.#results.push({ turn, index: saved.index, result });
+        const { turn, index } = entry;
+        const result = live ?? entry.result;
+        this.#results.push({ turn, index, result });
         this.nested.delete(result.id);
-        return void this.#records.set(result.id, { settled: { result, saved } });
+        return void this.#records.set(result.id, { settled: { result, saved: entry } });
       }
       case 'usage':
         return void (this.usage = addUsage(this.usage, entry.usage));

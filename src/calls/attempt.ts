@@ -4,8 +4,8 @@ import { runInFrame } from '../scheduler/frame.ts';
 import type { Hold } from '../scheduler/hold.ts';
 import { NO_CLAIM } from '../scheduler/key.ts';
 import { Paused } from './approval.ts';
+import { AttemptContext } from './attempt-context.ts';
 import { watchForBlocking } from './blocking.ts';
-import { callContext } from './call-context.ts';
 import type { Call } from './call.ts';
 import { CallError, messageOf } from './result.ts';
 import { retryAfterOf } from './retry-after.ts';
@@ -64,7 +64,7 @@ export class Attempt {
     });
 
     const frame = { hold: this.#hold, outer: session.frame, call };
-    const context = callContext(call, this);
+    const context = new AttemptContext(call, this);
     const watch = watchForBlocking(call, this.#tool);
     const work = runInFrame(frame, async () => this.#tool.execute(call.args as never, context));
     watch?.returned();

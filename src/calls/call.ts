@@ -66,7 +66,9 @@ export class Call {
   paused: readonly AwaitedApproval[] | undefined;
 
   readonly #answered = deferred();
-  readonly #finished = deferred();
+  /** Made on first use, since few calls are waited for. */
+  #finished: Deferred<void> | undefined;
+  #isFinished = false;
   #invocation: Deferred<void> | undefined;
   #onStop: ((error: CallError) => void) | undefined;
   #stopTimer: (() => void) | undefined;
@@ -112,7 +114,7 @@ export class Call {
 
   /** It has a result, or is paused. */
   get finished(): Promise<void> {
-    return this.#finished.promise;
+    return this.#isFinished ? Promise.resolve() : (this.#finished ??= deferred()).promise;
   }
 
   /** Skips the call, or asks it to stop and gives it the grace time. `why` is a clause. */
@@ -241,7 +243,8 @@ export class Call {
     excuse();
     this.settled = settled;
     this.#answered.resolve();
-    this.#finished.resolve();
+    this.#isFinished = true;
+    this.#finished?.resolve();
   }
 
   /** Keys are freed only once the tool, and all that borrowed from it, has really ended. */

@@ -10,6 +10,7 @@ export const isRecord = (value: unknown): value is Record<string, unknown> =>
  * Throws where `JSON.stringify` would lose data in silence, naming the place under `root`.
  */
 export function snapshot(value: unknown, root: string): Json {
+  if (typeof value === 'string') return value;
   const path: (string | number)[] = [];
   const ancestors: object[] = [];
 
@@ -25,6 +26,15 @@ export function snapshot(value: unknown, root: string): Json {
     return result;
   };
 
+  const copyFields = (item: object): Json => {
+    const fields: [string, Json][] = [];
+    for (const [name, field] of Object.entries(item)) {
+      if (field !== undefined && typeof field !== 'function')
+        fields.push([name, child(field, name)]);
+    }
+    return Object.fromEntries(fields);
+  };
+
   const copy = (given: unknown): Json => {
     const item = hasToJson(given) ? given.toJSON() : given;
     if (item === undefined || item === null) return null;
@@ -37,13 +47,7 @@ export function snapshot(value: unknown, root: string): Json {
     }
     if (ancestors.includes(item)) return refuse('a circular reference');
     if (ancestors.push(item) > MAX_NESTING) return refuse(`nested over ${MAX_NESTING} levels deep`);
-    const result = Array.isArray(item)
-      ? Array.from(item, child)
-      : Object.fromEntries(
-          Object.entries(item)
-            .filter(([, field]) => field !== undefined && typeof field !== 'function')
-            .map(([name, field]) => [name, child(field, name)]),
-        );
+    const result = Array.isArray(item) ? Array.from(item, child) : copyFields(item);
     ancestors.pop();
     return result;
   };

@@ -8,6 +8,11 @@ import type { SavedResult, Settled } from './settled.ts';
 
 export type Outcome = { output: unknown } | { error: unknown };
 
+type Facts = Pick<
+  CallResult,
+  'attempts' | 'arrivedAt' | 'startedAt' | 'endedAt' | 'waitedFor' | 'plan'
+>;
+
 /** Turns how a call ended into its result, by way of `afterCall`. Never rejects. */
 export async function settle(call: Call, outcome: Outcome): Promise<Settled> {
   const endedAt = now();
@@ -28,34 +33,50 @@ export async function settle(call: Call, outcome: Outcome): Promise<Settled> {
 }
 
 function build(call: Call, outcome: Outcome, endedAt: number): Settled {
-  const { index, arrivedAt, startedAt, waitedFor, setup } = call;
+  const { index } = call;
   const { id, name } = call.given;
-  const facts = {
-    attempts: call.attempt?.number ?? 0,
-    arrivedAt,
-    ...(startedAt !== undefined && { startedAt }),
-    endedAt,
-    ...(waitedFor && { waitedFor }),
-    ...(setup.plan !== undefined && { plan: setup.plan }),
-  };
-
   let failure: CallError;
   if ('error' in outcome) failure = failureOf(call, outcome.error);
   else {
     try {
-      const result: CallResult = { id, name, status: 'ok', output: outcome.output, ...facts };
+      const result: CallResult = withFacts(
+        { id, name, status: 'ok', output: outcome.output },
+        call,
+        endedAt,
+      );
       const { output, shown } = copyOutput(call, outcome.output);
-      return { result, saved: { index, result: { ...result, output }, ...(shown && { shown }) } };
+      const saved: SavedResult = { index, result: { ...result, output } };
+      if (shown) saved.shown = shown;
+      return { result, saved };
     } catch (cause) {
       failure = ranBut(`its output cannot be sent as JSON: ${messageOf(cause)}.`, cause);
     }
   }
 
   const { status, message: error, reason, cause } = failure;
-  const result: CallResult = { id, name, status, error, ...(reason && { reason }), ...facts };
+  const result: CallResult = withFacts(
+    { id, name, status, error, ...(reason && { reason }) },
+    call,
+    endedAt,
+  );
   if (cause !== undefined) Object.defineProperty(result, 'cause', { value: cause });
   const claim = call.settings.onFailure === 'skip-conflicting' && call.place?.claim;
   return { result, saved: { index, result, ...(claim && { claim }) } };
+}
+
+function withFacts<const Ending extends object>(
+  ending: Ending,
+  call: Call,
+  endedAt: number,
+): Ending & Facts {
+  const result = ending as Ending & Facts;
+  result.attempts = call.attempt?.number ?? 0;
+  result.arrivedAt = call.arrivedAt;
+  if (call.startedAt !== undefined) result.startedAt = call.startedAt;
+  result.endedAt = endedAt;
+  if (call.waitedFor) result.waitedFor = call.waitedFor;
+  if (call.setup.plan !== undefined) result.plan = call.setup.plan;
+  return result;
 }
 
 function copyOutput(

@@ -14,6 +14,7 @@ export function needsOf<Args, Context>(
   args: Args,
   call: { readonly context: Context },
 ): Need[] {
+  if (limits.length === 0) return [];
   return [...new Set(limits)]
     .sort((a, b) => Number(!a.by) - Number(!b.by) || a.rank - b.rank)
     .map((limit) => {

@@ -28,7 +28,7 @@ export class Hold {
   readonly conversation: unknown;
   /** Innermost first. */
   readonly ancestors: readonly Hold[];
-  readonly children = new Set<Hold>();
+  children: Set<Hold> | undefined;
   state: 'keys' | 'slots' | 'busy' | 'ended' = 'busy';
   slots: Slots | undefined;
   /** An ancestor holds all its keys, so it only queues among that one's borrowers. */
@@ -50,7 +50,7 @@ export class Hold {
     this.claim = claim.exclusive ? { ...claim, exclusive: false } : claim;
     this.ancestors = parent ? [parent, ...parent.ancestors] : [];
     this.conversation = parent?.conversation ?? options.conversation ?? this;
-    parent?.children.add(this);
+    if (parent) (parent.children ??= new Set()).add(this);
   }
 
   get hasKeys(): boolean {
@@ -157,7 +157,7 @@ export class Hold {
 
   #release(): void {
     this.#table.untangler.review();
-    if (this.state !== 'ended' || this.children.size > 0) return;
+    if (this.state !== 'ended' || this.children?.size) return;
     const lease = this.#lease;
     this.#lease = undefined;
     if (lease) return void lease.release().then(() => this.#release());
@@ -165,7 +165,7 @@ export class Hold {
     this.dropKeys();
     this.#options.onRelease?.();
     const [parent] = this.ancestors;
-    if (parent?.children.delete(this)) parent.#release();
+    if (parent?.children?.delete(this)) parent.#release();
   }
 
   #limitWait(): Wait {

@@ -61,13 +61,13 @@ export class Untangler {
 
 function* waitsFor(hold: Hold): Generator<Hold> {
   if (hold.state === 'keys') yield* hold.blockers();
-  else if (hold.state !== 'slots') yield* hold.children;
+  else if (hold.state !== 'slots') yield* hold.children ?? [];
   else for (const slot of hold.slots?.queuedAt?.slots ?? []) if (!slot.borrower) yield slot.hold;
 }
 
 function movesByItself(hold: Hold): boolean {
   const bucket = hold.slots?.queuedAt;
-  if (!bucket) return hold.state !== 'keys' && hold.children.size === 0;
+  if (!bucket) return hold.state !== 'keys' && !hold.children?.size;
   const ms = bucket.opensIn;
   return ms > 0 ? ms < Infinity : !bucket.full;
 }

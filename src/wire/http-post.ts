@@ -1,6 +1,7 @@
 import { Agent as HttpAgent, request as http, type IncomingMessage } from 'node:http';
 import { Agent as HttpsAgent, request as https } from 'node:https';
 import { text } from 'node:stream/consumers';
+import { urlToHttpOptions } from 'node:url';
 import { isRecord } from '../calls/json.ts';
 import { messageOf } from '../calls/result.ts';
 import type { Post } from './exchange.ts';
@@ -15,10 +16,11 @@ export function httpPost(url: URL, given: Record<string, string>): Post {
   const send = secure ? https : http;
   const agent = secure ? new HttpsAgent(POOL) : new HttpAgent(POOL);
   const headers = { 'content-type': 'application/json', 'accept-encoding': 'identity', ...given };
+  const options = { ...urlToHttpOptions(url), method: 'POST', agent, headers };
 
   return async (body, { signal }) => {
     const message = await new Promise<IncomingMessage>((resolve, reject) => {
-      const request = send(url, { method: 'POST', agent, headers }, resolve);
+      const request = send(options, resolve);
       request.on('error', (cause) => reject(failure('Connection error.', { cause })));
       request.end(JSON.stringify(body));
       // Node's own `signal` option crashes the process if it fires just as the socket is being freed.

@@ -17,6 +17,9 @@ export type Item = {
   summary?: Content[] | null;
 };
 
+/** Those that a `CallPart` stands for. `__proto__` is no field that a loop can copy. */
+const CALL_FIELDS = new Set(['type', 'status', 'call_id', 'name', 'arguments', '__proto__']);
+
 export const wireId = (id: string): string => fitId(id, /^.{1,64}$/s);
 
 const textIn = (content: Item['content'], between: string): string =>
@@ -26,7 +29,11 @@ export const isRefusal = ({ type, content }: Item): boolean =>
   type === 'message' && (content ?? []).some((part) => part.type === 'refusal');
 
 export function toCall(item: Item, origin: string): CallPart {
-  const { type: _type, status: _status, call_id, name, arguments: json, ...rest } = item;
+  const { call_id, name, arguments: json } = item;
+  // A loop, since a rest pattern takes several times as long.
+  const rest: Record<string, Json> = {};
+  for (const field in item)
+    if (!CALL_FIELDS.has(field)) rest[field] = item[field as keyof Item] as Json;
   return {
     type: 'call',
     id: call_id ?? '',
@@ -56,13 +63,8 @@ export function toItem(part: AssistantPart, origin: string): object | undefined 
   const own = ownData(part, origin);
   if (part.type === 'call') {
     const { id, name, arguments: json } = part;
-    return {
-      type: 'function_call',
-      call_id: wireId(id),
-      name,
-      arguments: replayable(json),
-      ...own,
-    };
+    const item = { type: 'function_call', call_id: wireId(id), name, arguments: replayable(json) };
+    return Object.assign(item, own);
   }
   if (part.type !== 'text') return own;
   const { text } = part;
