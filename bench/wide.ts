@@ -7,6 +7,7 @@ import {
   promiseAll,
   volley,
   volleyOnAnthropic,
+  volleyOverHttp,
 } from './race/entrants.ts';
 import { freshRace } from './race/fresh-race.ts';
 import { copies } from './race/script.ts';
@@ -16,7 +17,15 @@ const BUDGET_MS = 12_000;
 
 export default (async () => {
   const outcomes = await freshRace({
-    entrants: [volley, volleyOnAnthropic, floor, nonStreaming, promiseAll, ...peers],
+    entrants: [
+      volley,
+      volleyOverHttp,
+      volleyOnAnthropic,
+      floor,
+      nonStreaming,
+      promiseAll,
+      ...peers,
+    ],
     tools: ['act'],
     scripts: [{ firstTokenMs: 0, turns: [copies(10_000, { name: 'act', size: 0 })] }],
     conversations: 1,

@@ -23,6 +23,7 @@ const peer = (name: string, file: string, imports: string[]): Entrant => ({
 });
 
 export const volley = own('Volley', 'volley');
+export const volleyOverHttp = own("Volley, `transport: 'http'`", 'volley-http');
 export const volleyOnAnthropic = own('Volley, on the Messages API', 'volley-anthropic');
 export const floor = own('The floor', 'floor');
 export const sequential = own('Sequential loop', 'sequential');

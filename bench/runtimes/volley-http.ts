@@ -3,4 +3,7 @@ import { API_KEY, MODEL, type Runtime } from '../race/runtime.ts';
 import { onVolley } from './on-volley.ts';
 
 export default (({ url, tools }) =>
-  onVolley(openai(MODEL, { baseURL: `${url}/v1`, apiKey: API_KEY, transport: 'http' }), tools)) satisfies Runtime;
+  onVolley(
+    openai(MODEL, { baseURL: `${url}/v1`, apiKey: API_KEY, transport: 'http' }),
+    tools,
+  )) satisfies Runtime;

@@ -52,6 +52,8 @@ export class Loop implements TurnScope {
     if (state.status === 'completed') return undefined;
     for (;;) {
       const paused = turn ? await this.#finishTurn(turn) : [];
+      // Or its calls would stay in memory for as long as the next response takes.
+      turn = undefined;
       if (paused.length > 0) return paused;
       const answered = state.next === 'answer';
       const cancel = answered && this.#option('backgroundOnAnswer') === 'cancel';

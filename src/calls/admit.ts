@@ -2,13 +2,13 @@ import { denied } from './approval.ts';
 import { parseArguments } from './arguments.ts';
 import type { Call } from './call.ts';
 import { CallError, messageOf } from './result.ts';
-import { validate } from './schema.ts';
+import { type Checked, validate } from './schema.ts';
 import type { AnyTool } from './tool-types.ts';
 
 /** Validates the arguments and passes them through `beforeCall`. Returns them as plain JSON. */
 export async function admit(call: Call, tool: AnyTool, given: unknown): Promise<unknown> {
   let json = parseArguments(given);
-  call.args = await check(tool, json);
+  call.args = accepted(tool, await validate(tool.input, json));
   for (const hook of call.place ? call.settings.beforeCall : []) {
     if (call.stopped) break;
     let verdict;
@@ -20,14 +20,13 @@ export async function admit(call: Call, tool: AnyTool, given: unknown): Promise<
     if (verdict && 'deny' in verdict) throw denied(verdict.deny);
     if (verdict && 'arguments' in verdict) {
       json = parseArguments(verdict.arguments);
-      call.args = await check(tool, json);
+      call.args = accepted(tool, await validate(tool.input, json));
     }
   }
   return json;
 }
 
-async function check(tool: AnyTool, json: unknown): Promise<unknown> {
-  const checked = await validate(tool.input, json);
+function accepted(tool: AnyTool, checked: Checked): unknown {
   if (checked.problems === undefined) return checked.value;
   throw new CallError(
     'invalid',

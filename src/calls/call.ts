@@ -166,7 +166,7 @@ export class Call {
   }
 
   /** Like `until`, and tells what the call is waiting for. */
-  async waitFor<Value>(wait: Wait, work: Promise<Value>): Promise<Value> {
+  waitFor<Value>(wait: Wait, work: Promise<Value>): Promise<Value> {
     const { id, name } = this.given;
     this.waitedFor = wait;
     if (!this.stopped) this.session.emit({ type: 'call-wait', id, name, wait });

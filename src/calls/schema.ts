@@ -26,15 +26,20 @@ export function jsonSchemaOf(schema: Schema<unknown> = ANY_OBJECT): JsonSchema {
   return described;
 }
 
-export async function validate(
+/** Makes no promise for a schema that needs none. */
+export function validate(
   schema: Schema<unknown> = ANY_OBJECT,
   value: unknown,
-): Promise<Checked> {
+): Checked | Promise<Checked> {
   if (!isStandard(schema)) {
     const { valid, errors } = validatorOf(schema).validate(value);
     return valid ? { value } : list(causes(errors));
   }
-  const result = await schema['~standard'].validate(value);
+  const result = schema['~standard'].validate(value);
+  return 'then' in result ? result.then(fromStandard) : fromStandard(result);
+}
+
+function fromStandard(result: StandardSchemaV1.Result<unknown>): Checked {
   if (!result.issues) return { value: result.value };
   return list(
     result.issues.map(({ path = [], message }) => [

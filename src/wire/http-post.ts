@@ -1,4 +1,9 @@
-import { Agent as HttpAgent, request as http, type IncomingMessage } from 'node:http';
+import {
+  Agent as HttpAgent,
+  type ClientRequest,
+  request as http,
+  type IncomingMessage,
+} from 'node:http';
 import { Agent as HttpsAgent, request as https } from 'node:https';
 import { text } from 'node:stream/consumers';
 import { urlToHttpOptions } from 'node:url';
@@ -18,17 +23,22 @@ export function httpPost(url: URL, given: Record<string, string>): Post {
   const headers = { 'content-type': 'application/json', 'accept-encoding': 'identity', ...given };
   const options = { ...urlToHttpOptions(url), method: 'POST', agent, headers };
 
-  return async (body, { signal }) => {
-    const message = await new Promise<IncomingMessage>((resolve, reject) => {
-      const request = send(options, resolve);
-      request.on('error', (cause) => reject(failure('Connection error.', { cause })));
-      request.end(JSON.stringify(body));
-      // Node's own `signal` option crashes the process if it fires just as the socket is being freed.
-      signal.addEventListener('abort', () => request.destroy());
-    });
-    if ((message.statusCode ?? 0) >= 300) throw await refusal(message);
-    return toResponse(message);
+  // No closure here sees `body`, so a history is not kept twice while its response is awaited.
+  return (body, { signal }) => {
+    const json = JSON.stringify(body);
+    return responseTo(send(options).end(json), signal);
   };
+}
+
+async function responseTo(request: ClientRequest, signal: AbortSignal): Promise<HttpResponse> {
+  // Node's own `signal` option crashes the process if it fires just as the socket is being freed.
+  signal.addEventListener('abort', () => request.destroy());
+  const message = await new Promise<IncomingMessage>((resolve, reject) => {
+    request.on('response', resolve);
+    request.on('error', (cause) => reject(failure('Connection error.', { cause })));
+  });
+  if ((message.statusCode ?? 0) >= 300) throw await refusal(message);
+  return toResponse(message);
 }
 
 const failure = (message: string, fields: object): Error =>

@@ -41,10 +41,12 @@ function lenient(schema: JsonSchema): StandardSchemaV1<unknown, Args> & Standard
       vendor: 'volley',
       jsonSchema: { input: () => schema, output: () => schema },
       validate: async (value) => {
-        const checked = await validate(schema, value).catch(() => undefined);
-        return checked?.problems
-          ? { issues: [{ message: checked.problems }] }
-          : { value: value as Args };
+        try {
+          const { problems } = await validate(schema, value);
+          return problems ? { issues: [{ message: problems }] } : { value: value as Args };
+        } catch {
+          return { value: value as Args };
+        }
       },
     },
   };
