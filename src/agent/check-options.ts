@@ -1,10 +1,35 @@
 import { jsonSchemaOf } from '../calls/schema.ts';
-import { checkChoice, checkOptions } from '../calls/settings.ts';
-import { checkCount, checkMs } from '../scheduler/check.ts';
+import { CALL_OPTIONS, checkChoice, checkOptions } from '../calls/settings.ts';
+import { checkCount, checkMs, checkNames } from '../scheduler/check.ts';
 import { checkLimits } from '../scheduler/limit.ts';
 import type { AgentOptions, LoopOptions } from './options.ts';
 
-export function checkLoopOptions(options: LoopOptions): void {
+const LOOP_OPTIONS = [
+  ...CALL_OPTIONS,
+  'maxTurns',
+  'toolChoice',
+  'handoffSiblings',
+  'backgroundOnAnswer',
+  'modelLimits',
+  'modelRetry',
+  'modelIdleMs',
+  'prepareTurn',
+];
+const AGENT_OPTIONS = [
+  'name',
+  'description',
+  'instructions',
+  'model',
+  'tools',
+  'handoffs',
+  'output',
+  'parallelHints',
+  'plans',
+];
+
+/** `more` names the options that this caller takes besides. */
+export function checkLoopOptions(options: LoopOptions, more: readonly string[]): void {
+  checkNames('options', options, [...more, ...LOOP_OPTIONS]);
   checkOptions(options);
   checkCount('maxTurns', options.maxTurns);
   checkChoice('handoffSiblings', options.handoffSiblings, ['skip', 'run']);
@@ -29,5 +54,5 @@ export function checkAgentOptions(options: AgentOptions): void {
     );
   }
   if (options.output) jsonSchemaOf(options.output);
-  checkLoopOptions(options);
+  checkLoopOptions(options, AGENT_OPTIONS);
 }

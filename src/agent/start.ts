@@ -16,7 +16,7 @@ export async function start(
   options: RunOptions,
   extra: LoopOptions = {},
 ): Promise<RunResult> {
-  checkLoopOptions(options);
+  checkLoopOptions(options, ['store', 'conversation']);
   const input = toHistory(given);
   if (input.length === 0) throw new TypeError('The input has no messages.');
   const driving = { agent, options: [options, extra], input };
@@ -37,13 +37,13 @@ export async function resume(
 ): Promise<RunResult> {
   if (isRecord(from) && 'store' in from) {
     const options = { ...(from as SavedRun), ...more };
-    checkLoopOptions(options);
+    checkLoopOptions(options, ['store', 'conversation', 'decisions']);
     const driving = { agent, options: [options], decisions: options.decisions };
     return driveSaved(options, driving, ({ status }) =>
       status === 'empty' ? 'does not exist, so there is nothing to resume.' : undefined,
     );
   }
-  checkLoopOptions(more);
+  checkLoopOptions(more, ['decisions']);
   const state = replay(entriesOf(from as PausedState));
   return drive({ agent, options: [more], state, decisions: more.decisions });
 }

@@ -5,14 +5,16 @@ import type { CallContext } from './tool-types.ts';
 
 const SLICE_MS = 8;
 const GO_ON = Promise.resolve();
+// Not a private field, which a getter cannot reach through a proxy.
+const ATTEMPT = Symbol('attempt');
 
-/** The second argument of `execute`. It survives being destructured or spread. */
+/** The second argument of `execute`. It survives being destructured, spread or proxied. */
 export class AttemptContext implements CallContext {
   // One getter for all: a new one for each call would give each its own hidden class.
   static readonly #SIGNAL: PropertyDescriptor = {
     enumerable: true,
     get(this: AttemptContext) {
-      return this.#attempt.signal;
+      return this[ATTEMPT].signal;
     },
   };
 
@@ -24,7 +26,7 @@ export class AttemptContext implements CallContext {
   readonly resumed: boolean;
   declare readonly signal: AbortSignal;
   readonly #call: Call;
-  readonly #attempt: Attempt;
+  readonly [ATTEMPT]: Attempt;
   #sliceEnd = performance.now() + SLICE_MS;
 
   constructor(call: Call, attempt: Attempt) {
@@ -32,24 +34,24 @@ export class AttemptContext implements CallContext {
     this.attempt = attempt.number;
     this.resumed = Boolean(call.record.started);
     this.#call = call;
-    this.#attempt = attempt;
+    this[ATTEMPT] = attempt;
     Object.defineProperty(this, 'signal', AttemptContext.#SIGNAL);
   }
 
   readonly progress: CallContext['progress'] = (data) => {
-    if (!this.#attempt.running || this.#call.settled) return;
+    if (!this[ATTEMPT].running || this.#call.settled) return;
     this.#call.session.emit({ type: 'call-progress', id: this.id, name: this.name, data });
   };
 
   readonly yield: CallContext['yield'] = () =>
-    performance.now() < this.#sliceEnd && !this.#attempt.aborted ? GO_ON : this.#giveWay();
+    performance.now() < this.#sliceEnd && !this[ATTEMPT].aborted ? GO_ON : this.#giveWay();
 
   readonly map: CallContext['map'] = (items, fn, options) =>
     mapInChunks(this.#call, this, items, fn, options);
 
   async #giveWay(): Promise<void> {
     await new Promise((resolve) => setTimeout(resolve, 0));
-    this.#attempt.signal.throwIfAborted();
+    this[ATTEMPT].signal.throwIfAborted();
     this.#sliceEnd = performance.now() + SLICE_MS;
   }
 }

@@ -36,8 +36,13 @@ export function effectsOf(tool: AnyTool, args: unknown, call: CallInfo): Effects
     tool[option]
       ? normalizeKeys(valueOf(tool[option], args, call) ?? [undefined as never], option)
       : [];
-  const readOnly = Boolean(valueOf(tool.readOnly, args, call));
-  const exclusive = Boolean(valueOf(tool.exclusive, args, call));
+  const flag = (option: 'readOnly' | 'exclusive'): boolean => {
+    const value: unknown = valueOf(tool[option], args, call);
+    // A promise of false would pass for true.
+    if (value instanceof Promise) throw new TypeError(`\`${option}\` cannot be async.`);
+    return Boolean(value);
+  };
+  const [readOnly, exclusive] = [flag('readOnly'), flag('exclusive')];
   const [reads, writes] = [keys('reads'), keys('writes')];
   // A writing tool's dry run only reads what it would have written.
   const claim = readOnly

@@ -1,8 +1,8 @@
+import { checkNames } from '../scheduler/check.ts';
 import { currentFrame } from '../scheduler/frame.ts';
 import { hostedTool } from './hosted-call.ts';
 import { HostedOrder } from './hosted-order.ts';
 import { type HostedRules, type HostOptions, OPTION_NAMES, RULE_NAMES } from './hosted-types.ts';
-import { isRecord } from './json.ts';
 import { Session } from './session.ts';
 import { checkOptions } from './settings.ts';
 import { Toolbox } from './toolbox.ts';
@@ -22,7 +22,6 @@ export class HostedTools<Rules extends AnyRules = AnyRules> {
     options: HostOptions<Readonly<Record<string, Rules | undefined>>, never>,
     moreRuleNames: readonly string[] = [],
   ) {
-    // A misspelt name would otherwise lose the order in silence.
     checkNames('options', options, ['rules', ...OPTION_NAMES]);
     const { rules = {}, ...settings } = options;
     checkNames('rules', rules, names);
@@ -54,14 +53,4 @@ export class HostedTools<Rules extends AnyRules = AnyRules> {
     this.#orders.set(enclosing, orders.set(scope, order));
     return order;
   }
-}
-
-function checkNames(option: string, value: unknown, known: readonly string[]): void {
-  if (!isRecord(value)) {
-    throw new TypeError(`\`${option}\` must be an object, got ${JSON.stringify(value)}.`);
-  }
-  const stray = Object.keys(value).find((name) => !known.includes(name));
-  if (stray === undefined) return;
-  const choices = known.join(', ') || 'none';
-  throw new TypeError(`\`${option}\` cannot have "${stray}". The choices are: ${choices}.`);
 }

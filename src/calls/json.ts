@@ -42,9 +42,7 @@ export function snapshot(value: unknown, root: string): Json {
     if (typeof item === 'number') return Number.isFinite(item) ? item : refuse(String(item));
     if (typeof item !== 'object') return refuse(`a ${typeof item}`);
     if (item instanceof Error) return { name: item.name, message: item.message };
-    if (item instanceof Map || item instanceof Set || item instanceof Promise) {
-      return refuse(`a ${item.constructor.name}`);
-    }
+    if (isOpaque(item)) return refuse(`a ${tagOf(item)}`);
     if (ancestors.includes(item)) return refuse('a circular reference');
     if (ancestors.push(item) > MAX_NESTING) return refuse(`nested over ${MAX_NESTING} levels deep`);
     const result = Array.isArray(item) ? Array.from(item, child) : copyFields(item);
@@ -53,6 +51,15 @@ export function snapshot(value: unknown, root: string): Json {
   };
 
   return copy(value);
+}
+
+const tagOf = (item: object): string => Object.prototype.toString.call(item).slice(8, -1);
+
+/** Such as a Map, a Promise, a generator or a Response, which JSON writes as `{}`. */
+function isOpaque(item: object): boolean {
+  if (Array.isArray(item) || Object.getPrototypeOf(item) === Object.prototype) return false;
+  if (item instanceof Map || item instanceof Set) return true;
+  return tagOf(item) !== 'Object' && Object.keys(item).length === 0 && !ArrayBuffer.isView(item);
 }
 
 const hasToJson = (value: unknown): value is { toJSON(): unknown } =>

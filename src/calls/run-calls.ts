@@ -1,8 +1,10 @@
+import { checkNames } from '../scheduler/check.ts';
 import { MAX_CALLS } from './batch.ts';
 import type { CallOptions } from './options.ts';
 import { render } from './render.ts';
 import type { CallResult, ToolCall, ToolResult } from './result.ts';
 import { Session } from './session.ts';
+import { CALL_OPTIONS } from './settings.ts';
 import { TaskRunnerError } from './task-runner.ts';
 import type { AnyTool } from './tool-types.ts';
 import { Toolbox } from './toolbox.ts';
@@ -22,6 +24,7 @@ export async function runCalls<Context = unknown>(
   options: CallOptions<Context> = {},
 ): Promise<CallResults> {
   checkCalls(calls);
+  checkNames('options', options, CALL_OPTIONS);
   const toolbox = new Toolbox(tools);
   const session = new Session(options);
   const batch = session.batch(toolbox);

@@ -25,6 +25,24 @@ export interface Settings
   readonly onEvent: All<'onEvent'>;
 }
 
+export const CALL_OPTIONS = [
+  'signal',
+  'context',
+  'scheduler',
+  'maxParallelCalls',
+  'limits',
+  'taskRunner',
+  'graceMs',
+  'onFailure',
+  'maxOutputChars',
+  'maxDepth',
+  'approve',
+  'beforeCall',
+  'afterCall',
+  'onEvent',
+  'onWarning',
+];
+
 export function checkOptions(options: Layers[number]): void {
   checkCount('maxParallelCalls', options.maxParallelCalls);
   checkCount('maxOutputChars', options.maxOutputChars);

@@ -1,14 +1,28 @@
-import { checkCount, checkMs } from '../scheduler/check.ts';
+import { checkCount, checkMs, checkNames } from '../scheduler/check.ts';
 import { normalizeKeys } from '../scheduler/key.ts';
 import { checkLimits } from '../scheduler/limit.ts';
+import { RULE_NAMES } from './hosted-types.ts';
 import { messageOf } from './result.ts';
 import type { AnyTool, Tool } from './tool-types.ts';
+
+const FIELDS = [
+  'name',
+  'description',
+  'input',
+  'execute',
+  ...RULE_NAMES,
+  'dedupe',
+  'needsApproval',
+  'background',
+  'toModelOutput',
+];
 
 /** Defines a tool, with `args` inferred from `input`. Throws if the definition is wrong. */
 export function tool<Args = Record<string, unknown>, Output = unknown, Context = unknown>(
   definition: Tool<Args, Output, Context>,
 ): Tool<Args, Output, Context> {
   checkTool(definition);
+  checkNames(`tool(${JSON.stringify(definition.name)})`, definition, FIELDS);
   return definition;
 }
 

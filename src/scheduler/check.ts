@@ -16,5 +16,16 @@ export function checkMs(option: string, value: number | undefined, least = 0): v
   );
 }
 
+/** A misspelt name would otherwise lose an order, a limit or a guard in silence. */
+export function checkNames(option: string, value: unknown, known: readonly string[]): void {
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) {
+    throw new TypeError(`\`${option}\` must be an object, got ${JSON.stringify(value)}.`);
+  }
+  const stray = Object.keys(value).find((name) => !known.includes(name));
+  if (stray === undefined) return;
+  const choices = known.join(', ') || 'none';
+  throw new TypeError(`\`${option}\` cannot have "${stray}". The choices are: ${choices}.`);
+}
+
 const show = (value: unknown): string =>
   typeof value === 'string' ? JSON.stringify(value) : String(value);

@@ -8,6 +8,8 @@ export interface Claim {
   readonly exclusive?: boolean;
 }
 
+const MOST_KEY_PARTS = 1000;
+
 export const NO_CLAIM: Claim = { reads: [], writes: [] };
 
 /** Joins parts into a key, escaped so that no part can pass for several, or for none. */
@@ -31,7 +33,9 @@ export function normalizeKeys(keys: Keys | undefined, option: string): string[] 
       const got = item === '' ? 'an empty string' : String(item);
       throw new TypeError(`\`${option}\` must be a key or a list of keys, got ${got}.`);
     }
-    return item.split('/').filter(Boolean).join('/');
+    const parts = item.split('/').filter(Boolean);
+    if (parts.length <= MOST_KEY_PARTS) return parts.join('/');
+    throw new RangeError(`A key may have ${MOST_KEY_PARTS} parts, and this has ${parts.length}.`);
   });
 }
 

@@ -1,4 +1,4 @@
-import { checkCount, checkMs } from './check.ts';
+import { checkCount, checkMs, checkNames } from './check.ts';
 
 export interface LimitOptions<Args = unknown, Context = unknown> {
   /** How waits and traces name it. By default, its numbers. */
@@ -27,6 +27,7 @@ let created = 0;
 export function limit<Args = unknown, Context = unknown>(
   options: LimitOptions<Args, Context>,
 ): Limit<Args, Context> {
+  checkNames('limit()', options, ['name', 'concurrency', 'rate', 'by', 'maxWaitMs']);
   const { concurrency, rate, maxWaitMs } = options;
   checkCount('concurrency', concurrency);
   checkMs('maxWaitMs', maxWaitMs);

@@ -1,4 +1,5 @@
 import { needsOf } from './budgets.ts';
+import { checkNames } from './check.ts';
 import { currentFrame, runInFrame } from './frame.ts';
 import { Hold } from './hold.ts';
 import type { KeyLock } from './key-lock.ts';
@@ -8,7 +9,7 @@ import { onAbort } from './on-abort.ts';
 import { Table } from './table.ts';
 
 export interface SchedulerOptions {
-  /** Extends keys to other processes. */
+  /** @internal How `volley/bullmq` extends keys to other processes. */
   lock?: KeyLock;
 }
 
@@ -24,6 +25,8 @@ export interface SectionOptions<Args = unknown, Context = unknown> {
   /** How the calls that wait for it name it. */
   name?: string;
 }
+
+const SECTION_OPTIONS = ['reads', 'writes', 'limits', 'args', 'context', 'signal', 'name'];
 
 export let tableOf: (scheduler: Scheduler) => Table;
 
@@ -44,6 +47,7 @@ export class Scheduler {
     options: SectionOptions<Args, Context>,
     fn: () => Result,
   ): Promise<Awaited<Result>> {
+    checkNames('options', options, SECTION_OPTIONS);
     const { signal, limits = [], name = 'scheduler.run' } = options;
     checkLimits('limits', limits);
     const claim = {

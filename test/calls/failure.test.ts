@@ -16,12 +16,15 @@ describe('one bad call costs its siblings nothing', () => {
     cycle,
     map: new Map(),
     big: 1n,
+    response: new Response('text'),
+    stream: (async function* () {})(),
   };
   const tools = [
     tool({ name: 'ok', execute: () => 'fine' }),
     tool({ name: 'add', input: z.object({ a: z.number() }), execute: ({ a }) => a }),
     tool({ name: 'json', input: { type: 'object', required: ['a'] }, execute: () => 1 }),
     tool({ name: 'give', execute: ({ key }) => outputs[key as string] }),
+    tool({ name: 'late', readOnly: (async () => false) as never, execute: () => 1 }),
     tool({ name: 'keyless', writes: ({ path }) => path as string, execute: () => 1 }),
     tool({
       name: 'throw',
@@ -47,6 +50,10 @@ describe('one bad call costs its siblings nothing', () => {
     ['give', { key: 'infinity' }, 'error', 'output.n[0] is Infinity'],
     ['give', { key: 'cycle' }, 'error', 'output.self is a circular reference'],
     ['give', { key: 'map' }, 'error', 'output is a Map'],
+    ['give', { key: 'response' }, 'error', 'output is a Response'],
+    ['give', { key: 'stream' }, 'error', 'AsyncGenerator'],
+    ['late', {}, 'invalid', '`readOnly` cannot be async'],
+    ['keyless', { path: 'a/'.repeat(1001) }, 'invalid', 'may have 1000 parts'],
     ['give', { key: 'big' }, 'error', 'output is a bigint'],
   ])('%s, case %#', async (name, args, status, words) => {
     const batch = [...calls('ok a'), { id: 'b', name, arguments: args }, ...calls('ok c')];
