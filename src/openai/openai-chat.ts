@@ -24,6 +24,7 @@ export interface OpenAIChatOptions extends ConnectionOptions {
 export function openaiChat(id: string, options: OpenAIChatOptions = {}): Model {
   checkOptions(id, options, [...CONNECTION_OPTIONS, 'earlyStart', 'settings']);
   const { stream = true, earlyStart = true, settings = {} } = options;
+  const maxTokens = settings.max_completion_tokens ?? settings.max_tokens;
   const connection = connect('chat/completions', options);
   const toolsFor = cached((specs: readonly ToolSpec[]) => [
     ...specs.map((spec) => ({ type: 'function', function: spec })),
@@ -60,7 +61,13 @@ export function openaiChat(id: string, options: OpenAIChatOptions = {}): Model {
       const dialect = dialectOf(host, id);
       return exchange({
         send: (sending) => post(bodyFor(request, dialect), sending),
-        reader: new ChunkReader({ emit, earlyStart, tools: request.tools, origin: dialect.origin }),
+        reader: new ChunkReader({
+          emit,
+          earlyStart,
+          tools: request.tools,
+          origin: dialect.origin,
+          maxTokens,
+        }),
         endpoint,
         signal: request.signal,
         emit,

@@ -50,8 +50,13 @@ const FINISHES: [RegExp, ModelResponse['finish']][] = [
 const finishOf = (reason: string): ModelResponse['finish'] =>
   FINISHES.find(([words]) => words.test(reason))?.[1] ?? 'incomplete';
 
+interface Reading extends AccumulatorOptions {
+  /** The request's limit on output tokens. */
+  maxTokens?: number | null;
+}
+
 export class ChunkReader implements Reader<Chunk, Chunk> {
-  readonly #options: AccumulatorOptions;
+  readonly #options: Reading;
   readonly #calls: CallAccumulator;
   readonly #reasoning = new Reasoning();
   readonly #facts: Omit<ModelResponse, 'content' | 'finish'> = {};
@@ -59,7 +64,7 @@ export class ChunkReader implements Reader<Chunk, Chunk> {
   #refused = false;
   #extra: Json | undefined;
 
-  constructor(options: AccumulatorOptions) {
+  constructor(options: Reading) {
     this.#options = options;
     this.#calls = new CallAccumulator(options);
   }
@@ -128,8 +133,11 @@ export class ChunkReader implements Reader<Chunk, Chunk> {
   }
 
   #response(reason: string): ModelResponse {
-    const { origin } = this.#options;
-    const finish = this.#refused ? 'filter' : finishOf(reason);
+    const { origin, maxTokens } = this.#options;
+    // Ollama drops a cut call, and reports `tool_calls` for those before it.
+    const spent = reason === 'tool_calls' && this.#facts.usage?.outputTokens === (maxTokens ?? NaN);
+    if (spent) this.#facts.finishReason = 'length';
+    const finish = this.#refused ? 'filter' : spent ? 'length' : finishOf(reason);
     const reasoning = this.#reasoning.part(origin);
     const content: AssistantPart[] = reasoning ? [reasoning] : [];
     if (this.#text) content.push({ type: 'text', text: this.#text });
