@@ -1,5 +1,5 @@
 import { ModelError } from '../agent/model.ts';
-import { checkClient, endpointOf, hostOf } from '../wire/client.ts';
+import { checkClient, endpointOf, hostOf, splitQuery } from '../wire/client.ts';
 import type { Endpoint } from '../wire/errors.ts';
 import { once } from '../wire/once.ts';
 import { loadSdk } from './load-sdk.ts';
@@ -37,28 +37,34 @@ const env = (name: string): string | undefined =>
 /** A missing key or package fails the first request, so agents can be defined without them. */
 export function connect(options: ConnectionOptions): () => Promise<Connection> {
   checkClient(options);
+  const { client } = options;
   // Loading takes a while: let it overlap whatever the program does before its first request.
-  if (!options.client) loadSdk().catch(() => {});
-  return once(async () => {
-    const client = options.client ?? (await createClient(options));
-    return { client, endpoint: endpointOf(client, { ...options, keyVariable: KEY_VARIABLE }) };
-  });
+  if (!client) loadSdk().catch(() => {});
+  return once(async () =>
+    client
+      ? { client, endpoint: endpointOf(client, { keyVariable: KEY_VARIABLE }) }
+      : open(options),
+  );
 }
 
-async function createClient(options: ConnectionOptions): Promise<AnthropicClient> {
+async function open(options: ConnectionOptions): Promise<Connection> {
   const { Anthropic } = await loadSdk();
   const key = options.apiKey?.trim() ?? env(KEY_VARIABLE) ?? env('ANTHROPIC_AUTH_TOKEN');
-  const baseURL = options.baseURL || env('ANTHROPIC_BASE_URL') || `https://${HOST}`;
-  if (hostOf(baseURL) === HOST && !key) {
+  const url = options.baseURL || env('ANTHROPIC_BASE_URL') || `https://${HOST}`;
+  if (hostOf(url) === HOST && !key) {
     throw new ModelError('setup', `No API key: set ${KEY_VARIABLE}, or pass \`apiKey\`.`);
   }
-  return new Anthropic({
+  const { baseURL, query } = splitQuery(url);
+  const { headers } = options;
+  const client = new Anthropic({
     // The SDK insists on a key, which local servers ignore. It sends either kind as a bearer token.
     apiKey: key || 'none',
     // The SDK adds `/v1`, where OpenAI's wants it given.
     baseURL: baseURL.replace(/\/v1\/?$/, ''),
-    defaultHeaders: options.headers,
+    defaultHeaders: headers,
+    defaultQuery: query,
     // A trace has its own span for each request.
     openTelemetry: false,
   });
+  return { client, endpoint: endpointOf(client, { keyVariable: KEY_VARIABLE, headers, query }) };
 }

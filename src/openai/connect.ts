@@ -1,5 +1,5 @@
 import { ModelError } from '../agent/model.ts';
-import { checkClient, endpointOf, hostOf } from '../wire/client.ts';
+import { checkClient, endpointOf, hostOf, splitQuery } from '../wire/client.ts';
 import type { Endpoint } from '../wire/errors.ts';
 import type { Post } from '../wire/exchange.ts';
 import { once } from '../wire/once.ts';
@@ -70,22 +70,23 @@ export function connect(path: Path, options: ConnectionOptions): () => Promise<C
 
 async function overSdk(path: Path, options: ConnectionOptions): Promise<Connection> {
   const { headers } = options;
+  const { query, ...access } = options.client ? { query: undefined } : accessOf(options);
   const client =
     options.client ??
-    new (await loadSdk()).SdkClient({ ...accessOf(options), defaultHeaders: headers });
+    new (await loadSdk()).SdkClient({ ...access, defaultHeaders: headers, defaultQuery: query });
   const resource = path === 'responses' ? client.responses : client.chat.completions;
   return {
     post: (body, sending) => resource.create(body as never, sending as never).asResponse(),
     host: hostOf(client.baseURL),
-    endpoint: endpointOf(client, { keyVariable: KEY_VARIABLE, headers }),
+    endpoint: endpointOf(client, { keyVariable: KEY_VARIABLE, headers, query }),
   };
 }
 
 async function overHttp(path: Path, options: ConnectionOptions): Promise<Connection> {
   const { headers } = options;
-  const access = accessOf(options);
-  const url = new URL(access.baseURL);
-  url.pathname = `${url.pathname.replace(/\/$/, '')}/${path}`;
+  const { query, ...access } = accessOf(options);
+  const url = new URL(`${access.baseURL.replace(/\/$/, '')}/${path}`);
+  url.search = new URLSearchParams(query).toString();
   const [organization, project] = ['OPENAI_ORG_ID', 'OPENAI_PROJECT_ID'].map(variable);
   return {
     post: (await loadHttp()).httpPost(url, {
@@ -95,16 +96,16 @@ async function overHttp(path: Path, options: ConnectionOptions): Promise<Connect
       ...headers,
     }),
     host: url.hostname,
-    endpoint: endpointOf(access, { keyVariable: KEY_VARIABLE, headers }),
+    endpoint: endpointOf(access, { keyVariable: KEY_VARIABLE, headers, query }),
   };
 }
 
-function accessOf(options: ConnectionOptions): { apiKey: string; baseURL: string } {
+function accessOf(options: ConnectionOptions): { apiKey: string } & ReturnType<typeof splitQuery> {
   const apiKey = options.apiKey?.trim() ?? variable(KEY_VARIABLE);
   const baseURL = options.baseURL || variable('OPENAI_BASE_URL') || `https://${OPENAI_HOST}/v1`;
   if (hostOf(baseURL) === OPENAI_HOST && !apiKey) {
     throw new ModelError('setup', `No API key: set ${KEY_VARIABLE}, or pass \`apiKey\`.`);
   }
   // The SDK insists on a key, which local servers ignore.
-  return { apiKey: apiKey || 'none', baseURL };
+  return { apiKey: apiKey || 'none', ...splitQuery(baseURL) };
 }

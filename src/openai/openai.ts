@@ -59,6 +59,7 @@ export function openai(id: string, options: OpenAIOptions = {}): Model {
         reader: new ResponseReader({
           emit,
           origin,
+          tools: request.tools,
           maxTokens: settings.max_output_tokens,
           skipCallDeltas: request.skipCallDeltas,
         }),

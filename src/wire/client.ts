@@ -8,6 +8,9 @@ interface ClientOptions {
   client?: object;
 }
 
+/** What goes with every request, and may hold a key. */
+type Sent = Partial<Record<'headers' | 'query', Record<string, string>>>;
+
 export function checkClient({ client, apiKey, baseURL, headers }: ClientOptions): void {
   if (!client || (apiKey ?? baseURL ?? headers) === undefined) return;
   throw new TypeError('With `client`, set `apiKey`, `baseURL` and `headers` on the client.');
@@ -15,15 +18,23 @@ export function checkClient({ client, apiKey, baseURL, headers }: ClientOptions)
 
 export function endpointOf(
   client: { baseURL: string; apiKey?: unknown; authToken?: unknown },
-  { keyVariable, headers = {} }: ClientOptions & { keyVariable: string },
+  { keyVariable, headers = {}, query = {} }: Sent & { keyVariable: string },
 ): Endpoint {
   return {
     baseURL: client.baseURL,
     keyVariable,
     // A client's key may be renewed between requests.
     get secrets() {
-      return [client.apiKey, client.authToken, ...Object.values(headers)];
+      return [client.apiKey, client.authToken, ...Object.values(headers), ...Object.values(query)];
     },
+  };
+}
+
+/** An SDK adds its path to the end of the base URL, so it must get a query apart. */
+export function splitQuery(url: string): { baseURL: string; query: Record<string, string> } {
+  return {
+    baseURL: url.replace(/\?.*/s, ''),
+    query: Object.fromEntries(new URL(url).searchParams),
   };
 }
 

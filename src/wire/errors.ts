@@ -70,7 +70,8 @@ export function rootCause(error: unknown): string {
 export function withoutSecrets(error: ModelError, { secrets }: Endpoint): ModelError {
   let message = error.message.replaceAll(/\/\/[^\s/@]+@/g, '//');
   for (const secret of secrets) {
-    const key = typeof secret === 'string' ? secret.trim() : '';
+    // A header's scheme, such as `Bearer`, may be left out of the echo.
+    const key = typeof secret === 'string' ? secret.trim().replace(/^\w+ /, '') : '';
     if (key.length >= SHORTEST_SECRET) message = message.replaceAll(key, '[key]');
   }
   if (message.length > LONGEST_MESSAGE) message = `${message.slice(0, LONGEST_MESSAGE)}…`;

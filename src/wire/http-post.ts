@@ -14,13 +14,21 @@ import type { HttpResponse } from './read-response.ts';
 
 // Node's own agents keep 256 idle connections, so a larger crowd would connect anew every turn.
 const POOL = { keepAlive: true, maxFreeSockets: 4096, timeout: 5000 };
+const HEADERS = {
+  'content-type': 'application/json',
+  'accept-encoding': 'identity',
+  // Some gateways refuse a request that has none.
+  'user-agent': 'volley',
+};
 
 /** Posts JSON to one URL with `node:http` alone. Fails with errors of the shape that SDKs throw. */
 export function httpPost(url: URL, given: Record<string, string>): Post {
   const secure = url.protocol === 'https:';
   const send = secure ? https : http;
   const agent = secure ? new HttpsAgent(POOL) : new HttpAgent(POOL);
-  const headers = { 'content-type': 'application/json', 'accept-encoding': 'identity', ...given };
+  // An unset variable gives `undefined`, which the SDKs leave out too.
+  const own = Object.entries(given).filter(([, value]) => value !== undefined);
+  const headers = { ...HEADERS, ...Object.fromEntries(own) };
   const options = { ...urlToHttpOptions(url), method: 'POST', agent, headers };
 
   // No closure here sees `body`, so a history is not kept twice while its response is awaited.

@@ -9,8 +9,8 @@ export interface Reader<Event, Whole> {
   read(event: Event): ModelResponse | undefined;
   /** Reads a response that was not streamed. */
   readWhole(body: Whole): ModelResponse;
-  /** The stream ended cleanly, or with `[DONE]`. Returns the response if it is whole. */
-  end?(): ModelResponse | undefined;
+  /** The stream ended cleanly, with `[DONE]` or without. Returns the response if it is whole. */
+  end?(confirmed: boolean): ModelResponse | undefined;
   /** Names of events that are not worth parsing. */
   readonly ignored?: ReadonlySet<string | undefined>;
 }
@@ -52,8 +52,8 @@ async function readStream<Event>(
   onAlive: () => void,
 ): Promise<ModelResponse> {
   let result: ModelResponse | undefined;
-  const end = (): ModelResponse => {
-    const whole = reader.end?.();
+  const end = (confirmed: boolean): ModelResponse => {
+    const whole = reader.end?.(confirmed);
     if (whole) return whole;
     throw new ModelError('stream', 'The response ended before its last event.');
   };
@@ -61,7 +61,7 @@ async function readStream<Event>(
     maxBufferSize: MAX_EVENT_CHARS,
     onEvent({ event, data }) {
       if (result || data === '' || reader.ignored?.has(event)) return;
-      result = data.startsWith('[DONE]') ? end() : reader.read(parse(data, event) as Event);
+      result = data.startsWith('[DONE]') ? end(true) : reader.read(parse(data, event) as Event);
     },
     onError({ type }) {
       if (type !== 'max-buffer-size-exceeded') return;
@@ -74,7 +74,7 @@ async function readStream<Event>(
     if (done) {
       // Some servers leave out the last blank line.
       parser.feed('\n\n');
-      return result ?? end();
+      return result ?? end(false);
     }
     onAlive();
     parser.feed(decoder.decode(value, { stream: true }));

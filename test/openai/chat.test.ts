@@ -22,6 +22,14 @@ async function agentReading(bodies: string[], options?: { readOnly: boolean }) {
   return { server, ...agentOn(openaiChat('m', at(server)), options) };
 }
 
+test('a stream that ends in a call after an earlier finish reason runs nothing', async () => {
+  const begun = { index: 1, id: 'c2', name: 'a', json: '' };
+  const cut = sse(chunkOf(whole(1)), chunk({}, 'tool_calls'), chunkOf(begun));
+  const { agent, ran, server } = await agentReading([cut, DONE]);
+  await agent.run('Go.');
+  expect([ran, server.requests.length]).toEqual([[], 2]);
+});
+
 test('calls that all have index 0 and finish with `stop` are separate, and all run', async () => {
   const { agent, ran } = await agentReading([chatStream([whole(1), whole(2)], 'stop'), DONE]);
   await agent.run('Go.');

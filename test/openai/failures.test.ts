@@ -3,6 +3,7 @@ import { inspect } from 'node:util';
 import OpenAI from 'openai';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { gate } from '../support/gate.ts';
+import { serve as serveFetch } from '../mcp/support/http.ts';
 import { serveStreams } from '../support/recordings.ts';
 import { ask, at, requestWith, serve, sse, ROUTES } from './helpers.ts';
 
@@ -106,6 +107,8 @@ describe.each(ROUTES)('$wire over $transport', ({ create }) => {
       { baseURL: refusing.url, apiKey: KEY },
       { baseURL: failing.url, apiKey: KEY },
       { baseURL: refusing.url, apiKey: `${KEY}\nx` },
+      { ...at(refusing), headers: { authorization: `Bearer ${KEY}` } },
+      { baseURL: `${refusing.url}?api-key=${KEY}`, apiKey: 'none' },
       { baseURL: refusing.url.replace('//', `//me:${KEY}@`), apiKey: 'none' },
       { client: new OpenAI({ baseURL: refusing.url, apiKey: async () => KEY }) },
     ]) {
@@ -113,6 +116,18 @@ describe.each(ROUTES)('$wire over $transport', ({ create }) => {
       expect(error.name).toBe('ModelError');
       expect(inspect(error)).not.toContain(KEY);
     }
+  });
+
+  test("sends the base URL's query, and leaves out a header that is not set", async () => {
+    const server = await serveFetch((request) =>
+      Response.json({ error: `${request.url} ${request.headers.has('x-team')}` }, { status: 400 }),
+    );
+    const options = {
+      baseURL: `${server.url}?v=1`,
+      apiKey: 'none',
+      headers: { 'x-team': undefined },
+    };
+    await expect(ask(create('m', options))).rejects.toThrow(/(responses|completions)\?v=1 false/);
   });
 
   test('takes the key and the URL from the environment, where a local server needs no key', async () => {

@@ -88,6 +88,6 @@ export function accumulate(pieces: Piece[], { finish = 'tool_calls', names = ['a
   });
   for (const piece of pieces) reader.read(chunkOf(piece));
   reader.read(chunk({}, finish));
-  const response = reader.end()!;
+  const response = reader.end(true)!;
   return { ...response, ...summarize(response, events) };
 }

@@ -62,6 +62,24 @@ test('a cut is noticed where the server calls everything completed, as llama.cpp
   expect((await read(event('completed', { response: honest }))).finish).toBe('complete');
 });
 
+test.each<[string, string, object, string]>([
+  ['stops before the arguments of a tool that has some', '', { name: 'a' }, 'length'],
+  ['has none for a tool that has none', '', { name: 'bare' }, 'complete'],
+  ['is closed but malformed, which the model can correct', '{"n":}', {}, 'complete'],
+])('on such a server, a last call that %s', async (_name, json, fields, finish) => {
+  const server = await serveStreams([sse(completed({ ...call(0), ...fields, arguments: json }))]);
+  const tools = [
+    { name: 'a', description: '', parameters: { properties: { n: {} } } },
+    { name: 'bare', description: '', parameters: {} },
+  ];
+  expect((await ask(openai('m', at(server)), { tools })).finish).toBe(finish);
+});
+
+test('a reason for a cut outranks the status "completed"', async () => {
+  const response = { output: [call(0)], incomplete_details: { reason: 'content_filter' } };
+  expect((await read(event('completed', { response }))).finish).toBe('filter');
+});
+
 test.each([
   [19, 'complete'],
   [20, 'length'],

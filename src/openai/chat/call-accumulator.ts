@@ -36,6 +36,10 @@ export class CallAccumulator {
     this.#matcher = new CallMatcher(options.tools);
   }
 
+  get isEmpty(): boolean {
+    return this.#matcher.drafts.length === 0;
+  }
+
   add(delta: CallDelta): void {
     const piece = {
       index: delta.index ?? undefined,

@@ -1,7 +1,7 @@
 import type { ToolSpec } from '../../agent/model.ts';
 import { senseless } from '../../wire/errors.ts';
 import type { Fields } from '../replay.ts';
-import { ArgumentText } from './argument-text.ts';
+import { ArgumentText } from '../argument-text.ts';
 
 /** One entry of `tool_calls`. What the server left out is empty. */
 export interface Piece {

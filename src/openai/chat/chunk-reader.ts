@@ -62,6 +62,8 @@ export class ChunkReader implements Reader<Chunk, Chunk> {
   readonly #facts: Omit<ModelResponse, 'content' | 'finish'> = {};
   #text = '';
   #refused = false;
+  /** A piece of a call has come since the last finish reason. */
+  #inCall = false;
   #extra: Json | undefined;
 
   constructor(options: Reading) {
@@ -92,9 +94,9 @@ export class ChunkReader implements Reader<Chunk, Chunk> {
     return this.#response(this.#facts.finishReason ?? 'stop');
   }
 
-  end(): ModelResponse | undefined {
+  end(confirmed: boolean): ModelResponse | undefined {
     const { finishReason } = this.#facts;
-    return finishReason ? this.#response(finishReason) : undefined;
+    return finishReason && (confirmed || !this.#inCall) ? this.#response(finishReason) : undefined;
   }
 
   #add(delta: Delta): void {
@@ -103,6 +105,7 @@ export class ChunkReader implements Reader<Chunk, Chunk> {
     this.#say(delta.refusal);
     if (delta.refusal) this.#refused = true;
     if (delta.extra_content) this.#extra = delta.extra_content;
+    if (delta.tool_calls?.length) this.#inCall = true;
     for (const call of delta.tool_calls ?? []) this.#calls.add(call);
   }
 
@@ -126,6 +129,7 @@ export class ChunkReader implements Reader<Chunk, Chunk> {
 
   /** A server may send several reasons. One that tells of a cut stands. */
   #finish(reason: string, native: string | null | undefined): void {
+    this.#inCall = false;
     if (reason === 'error') throw reportedError('the server gave no reason.');
     if (finishOf(this.#facts.finishReason ?? 'stop') !== 'complete') return;
     const hidesCut = native && ['length', 'filter'].includes(finishOf(native));
@@ -134,8 +138,8 @@ export class ChunkReader implements Reader<Chunk, Chunk> {
 
   #response(reason: string): ModelResponse {
     const { origin, maxTokens } = this.#options;
-    // Ollama drops a cut call, and reports `tool_calls` for those before it.
-    const spent = reason === 'tool_calls' && this.#facts.usage?.outputTokens === (maxTokens ?? NaN);
+    // Ollama drops a cut call, and reports a good end for those before it.
+    const spent = !this.#calls.isEmpty && this.#facts.usage?.outputTokens === (maxTokens ?? NaN);
     if (spent) this.#facts.finishReason = 'length';
     const finish = this.#refused ? 'filter' : spent ? 'length' : finishOf(reason);
     const reasoning = this.#reasoning.part(origin);

@@ -1,6 +1,7 @@
-import type { ModelEvent, ModelResponse } from '../../agent/model.ts';
+import type { ModelEvent, ModelResponse, ToolSpec } from '../../agent/model.ts';
 import { reportedError, senseless } from '../../wire/errors.ts';
 import type { Reader } from '../../wire/read-response.ts';
+import { ArgumentText } from '../argument-text.ts';
 import { isRefusal, toCall, toPart, type Item } from './items.ts';
 
 interface Whole {
@@ -31,6 +32,7 @@ interface Event {
 interface Reading {
   emit: (event: ModelEvent) => void;
   origin: string;
+  tools?: readonly ToolSpec[];
   /** The request's `max_output_tokens`. */
   maxTokens?: number | null;
   skipCallDeltas?: boolean;
@@ -63,6 +65,7 @@ export class ResponseReader implements Reader<Event, Whole> {
   readonly ignored: ReadonlySet<string>;
   readonly #emit: (event: ModelEvent) => void;
   readonly #origin: string;
+  readonly #tools: readonly ToolSpec[];
   readonly #maxTokens: number;
   readonly #slots: Slot[] = [];
   readonly #calls: Slot[] = [];
@@ -70,10 +73,11 @@ export class ResponseReader implements Reader<Event, Whole> {
   readonly #streamed = new Set<string>();
   #announced = 0;
 
-  constructor({ emit, origin, maxTokens, skipCallDeltas }: Reading) {
+  constructor({ emit, origin, tools = [], maxTokens, skipCallDeltas }: Reading) {
     this.ignored = skipCallDeltas ? IGNORED_WITH_DELTAS : IGNORED;
     this.#emit = emit;
     this.#origin = origin;
+    this.#tools = tools;
     this.#maxTokens = maxTokens ?? Infinity;
   }
 
@@ -156,14 +160,14 @@ export class ResponseReader implements Reader<Event, Whole> {
       if (!('text' in part) || !part.text || this.#streamed.has(part.type)) continue;
       this.#emit({ type: part.type, delta: part.text });
     }
-    const hidden = status === 'completed' && hidesCut(whole, items, this.#maxTokens);
+    const hidden = status === 'completed' && this.#hidesCut(whole, items);
     const reason = hidden ? 'max_output_tokens' : whole.incomplete_details?.reason;
     return {
       id,
       model,
       content,
       finish:
-        status === 'completed' && !hidden ? finishOf(items) : (CUTS.get(reason) ?? 'incomplete'),
+        status === 'completed' && !reason ? finishOf(items) : (CUTS.get(reason) ?? 'incomplete'),
       finishReason: reason ?? status,
       ...(usage && {
         usage: {
@@ -173,6 +177,13 @@ export class ResponseReader implements Reader<Event, Whole> {
         },
       }),
     };
+  }
+
+  /** llama.cpp has no `incomplete_details`, and calls every response and every item completed. */
+  #hidesCut({ incomplete_details, usage }: Whole, items: Item[]): boolean {
+    const spent = (usage?.output_tokens ?? 0) >= this.#maxTokens;
+    if (incomplete_details === undefined) return spent || stopsInCall(items, this.#tools);
+    return !incomplete_details?.reason && spent && stopsInCall(items, this.#tools);
   }
 
   /** The last event's list has the last word, unless the server left items out of it. */
@@ -192,18 +203,14 @@ function streamed({ item, done, call, text }: Slot): Item {
   return item.type === 'message' ? { ...item, content: [{ type: 'output_text', text }] } : item;
 }
 
-/** llama.cpp has no `incomplete_details`, and calls every response and every item completed. */
-function hidesCut({ incomplete_details, usage }: Whole, items: Item[], maxTokens: number): boolean {
-  if (incomplete_details !== undefined) return false;
-  if ((usage?.output_tokens ?? 0) >= maxTokens) return true;
+/** Whether the response stops inside a call's arguments, or before those that its tool has. */
+function stopsInCall(items: Item[], tools: readonly ToolSpec[]): boolean {
   const last = items.at(-1);
   if (last?.type !== 'function_call' || typeof last.arguments !== 'string') return false;
-  try {
-    JSON.parse(last.arguments || '{}');
-    return false;
-  } catch {
-    return true;
-  }
+  const json = new ArgumentText();
+  if (json.add(last.arguments)) return !json.closed;
+  const fields = tools.find(({ name }) => name === last.name)?.parameters.properties;
+  return Object.keys(fields ?? {}).length > 0;
 }
 
 function finishOf(items: Item[]): ModelResponse['finish'] {
