@@ -1,4 +1,4 @@
-import { jsonSchemaOf } from '../calls/schema.ts';
+import { checkSchema, jsonSchemaOf } from '../calls/schema.ts';
 import { CALL_OPTIONS, checkChoice, checkOptions } from '../calls/settings.ts';
 import { checkCount, checkMs, checkNames } from '../scheduler/check.ts';
 import { checkLimits } from '../scheduler/limit.ts';
@@ -38,6 +38,7 @@ export function checkLoopOptions(options: LoopOptions, more: readonly string[]):
     checkChoice('toolChoice', options.toolChoice, ['auto', 'none', 'required']);
   }
   checkLimits('modelLimits', options.modelLimits);
+  checkNames('modelRetry', options.modelRetry ?? {}, ['attempts', 'delayMs']);
   checkCount('modelRetry.attempts', options.modelRetry?.attempts);
   checkMs('modelRetry.delayMs', options.modelRetry?.delayMs);
   checkMs('modelIdleMs', options.modelIdleMs, 1);
@@ -53,6 +54,9 @@ export function checkAgentOptions(options: AgentOptions): void {
         'model in fromAiSdk() from volley/ai-sdk.',
     );
   }
-  if (options.output) jsonSchemaOf(options.output);
+  if (options.output) {
+    checkSchema('output', options.output);
+    jsonSchemaOf(options.output);
+  }
   checkLoopOptions(options, AGENT_OPTIONS);
 }

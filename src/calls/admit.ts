@@ -17,7 +17,7 @@ export async function admit(call: Call, tool: AnyTool, given: unknown): Promise<
     } catch (cause) {
       throw denied(`the check before the call failed: ${messageOf(cause)}`, cause);
     }
-    if (verdict && 'deny' in verdict) throw denied(verdict.deny);
+    if (verdict && 'deny' in verdict && verdict.deny !== undefined) throw denied(verdict.deny);
     if (verdict && 'arguments' in verdict) {
       json = parseArguments(verdict.arguments);
       call.args = accepted(tool, await validate(tool.input, json));

@@ -53,6 +53,8 @@ export class Call {
   effects: Effects | undefined;
   hold: Hold | undefined;
   attempt: Attempt | undefined;
+  /** An attempt before the current one, here or before a crash, may have had its effect. */
+  triedBefore: boolean;
   startedAt: number | undefined;
   waitedFor: Wait | undefined;
   /** A later step needs its result, so it cannot go to the background. */
@@ -87,6 +89,7 @@ export class Call {
     this.info = { id, name, runId: session.runId, context: session.settings.context };
     this.tool = setup.control ?? batch.toolbox.get(name);
     this.record = { ...batch.log?.recall(id) };
+    this.triedBefore = Boolean(this.record.started);
     setup.input?.catch(() => {}); // It is awaited later, unless the call stops first.
 
     if (this.record.settled) {

@@ -20,6 +20,21 @@ export const valueOf = <Value>(
     ? (option as (args: unknown, call: CallInfo) => Value)(args, call)
     : option;
 
+type Declaration = 'reads' | 'writes' | 'readOnly' | 'exclusive' | 'timeoutMs';
+
+/** A promise of false would pass for true, and one that rejects would end the process. */
+export function syncValueOf<Name extends Declaration>(
+  tool: AnyTool,
+  name: Name,
+  args: unknown,
+  call: CallInfo,
+): Exclude<AnyTool[Name], (...args: never) => unknown> {
+  const value = valueOf<unknown>(tool[name], args, call);
+  if (!(value instanceof Promise)) return value as never;
+  value.catch(() => {});
+  throw new TypeError(`\`${name}\` cannot be async.`);
+}
+
 /** The most that a call of this tool could touch, for as long as its arguments are unknown. */
 export function widestClaim({ reads, writes, readOnly, exclusive }: AnyTool): Claim {
   const readsAny = typeof reads === 'function' || (reads === undefined && Boolean(readOnly));
@@ -34,15 +49,10 @@ export function effectsOf(tool: AnyTool, args: unknown, call: CallInfo): Effects
   const keys = (option: 'reads' | 'writes'): string[] =>
     // A function that returns nothing is a bug that would otherwise lose the order in silence.
     tool[option]
-      ? normalizeKeys(valueOf(tool[option], args, call) ?? [undefined as never], option)
+      ? normalizeKeys(syncValueOf(tool, option, args, call) ?? [undefined as never], option)
       : [];
-  const flag = (option: 'readOnly' | 'exclusive'): boolean => {
-    const value: unknown = valueOf(tool[option], args, call);
-    // A promise of false would pass for true.
-    if (value instanceof Promise) throw new TypeError(`\`${option}\` cannot be async.`);
-    return Boolean(value);
-  };
-  const [readOnly, exclusive] = [flag('readOnly'), flag('exclusive')];
+  const readOnly = Boolean(syncValueOf(tool, 'readOnly', args, call));
+  const exclusive = Boolean(syncValueOf(tool, 'exclusive', args, call));
   const [reads, writes] = [keys('reads'), keys('writes')];
   // A writing tool's dry run only reads what it would have written.
   const claim = readOnly

@@ -9,7 +9,7 @@ import { Paused } from './approval.ts';
 import { Attempt } from './attempt.ts';
 import { backoffMs } from './backoff.ts';
 import type { Call } from './call.ts';
-import { valueOf } from './effects.ts';
+import { syncValueOf } from './effects.ts';
 import { traitsOf } from './executor.ts';
 import { CallError, messageOf, skipped } from './result.ts';
 import { retryAfterOf } from './retry-after.ts';
@@ -18,7 +18,7 @@ import type { AnyTool } from './tool-types.ts';
 /** Takes the keys and limits that a ready call shares with other runs, and runs its attempts. */
 export async function execute(call: Call, tool: AnyTool, identity?: string): Promise<unknown> {
   const { session, info, args } = call;
-  const timeoutMs = valueOf(tool.timeoutMs, args, info);
+  const timeoutMs = syncValueOf(tool, 'timeoutMs', args, info);
   checkMs('timeoutMs', timeoutMs, 1);
   const traits = traitsOf(tool.execute);
   const own = [...((tool.limits ?? []) as Limit[]), ...(traits.limits ?? [])];
@@ -47,6 +47,8 @@ export async function execute(call: Call, tool: AnyTool, identity?: string): Pro
     if (call.stopped) throw call.stopped;
 
     call.startedAt = now();
+    // A resumable tool goes on with its earlier attempt, and so knows what became of it.
+    if (traits.resumable) call.triedBefore = false;
     if (identity) session.executing.set(identity, call);
     for (let number = 1; ; number++) {
       const attempt = new Attempt(call, tool, hold, number);
@@ -55,6 +57,7 @@ export async function execute(call: Call, tool: AnyTool, identity?: string): Pro
         return await attempt.run(timeoutMs);
       } catch (error) {
         if (!(await readyToRetry(call, tool, attempt, needs, error))) throw error;
+        if (error instanceof CallError && error.mayHaveRun) call.triedBefore = true;
       }
     }
   } finally {
@@ -95,7 +98,7 @@ async function readyToRetry(
   let cancel: (() => void) | undefined;
   try {
     const safe = Boolean(idempotent || call.effects?.readOnly);
-    if (!(retry.when ? retry.when(error, attempt.number) : safe)) return false;
+    if (!(retry.when ? await call.until(retry.when(error, attempt.number)) : safe)) return false;
     if (attempt.running) {
       // Attempts never overlap, so one that timed out gets the grace time to end.
       cancel = after(call.settings.graceMs, pause.resolve);

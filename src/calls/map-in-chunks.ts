@@ -1,4 +1,4 @@
-import { checkCount } from '../scheduler/check.ts';
+import { checkCount, checkNames } from '../scheduler/check.ts';
 import { deferred } from '../scheduler/deferred.ts';
 import type { Call } from './call.ts';
 import { traitsOf } from './executor.ts';
@@ -15,6 +15,8 @@ export async function mapInChunks<Item, Result>(
   fn: (item: Item) => Result,
   options: MapOptions = {},
 ): Promise<Awaited<Result>[]> {
+  if (typeof items?.length !== 'number') throw new TypeError('`call.map` needs a list of items.');
+  checkNames('options', options, ['chunkSize', 'concurrency']);
   checkCount('chunkSize', options.chunkSize);
   checkCount('concurrency', options.concurrency);
   const traits = traitsOf(fn);

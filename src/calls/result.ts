@@ -93,6 +93,10 @@ export class CallError extends Error {
     this.status = status;
     this.reason = options.reason;
   }
+
+  get mayHaveRun(): boolean {
+    return !['invalid', 'denied', 'skipped'].includes(this.status);
+  }
 }
 
 export const skipped = (reason: SkipReason, why: string): CallError =>

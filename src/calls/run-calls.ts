@@ -55,8 +55,13 @@ function checkCalls(calls: readonly ToolCall[]): void {
   if (calls.length > MAX_CALLS) {
     throw new RangeError(`A batch may have ${MAX_CALLS} calls, got ${calls.length}.`);
   }
-  const index = calls.findIndex(
-    (call?: ToolCall) => typeof call?.id !== 'string' || typeof call.name !== 'string',
-  );
-  if (index >= 0) throw new TypeError(`\`calls[${index}]\` needs a string \`id\` and \`name\`.`);
+  for (const [index, call] of (calls as (ToolCall | undefined)[]).entries()) {
+    if (typeof call?.id !== 'string' || typeof call.name !== 'string') {
+      throw new TypeError(`\`calls[${index}]\` needs a string \`id\` and \`name\`.`);
+    }
+    // Other libraries use these names, and the tool would run with no arguments.
+    if (call.arguments === undefined && ('input' in call || 'args' in call)) {
+      throw new TypeError(`\`calls[${index}]\` must have its arguments in \`arguments\`.`);
+    }
+  }
 }

@@ -11,6 +11,19 @@ const validators = new WeakMap<JsonSchema, Validator>();
 
 const isStandard = (schema: Schema<unknown>): schema is StandardSchemaV1 => '~standard' in schema;
 
+export function checkSchema(option: string, schema: Schema<unknown>): void {
+  if (Object(schema) !== schema) {
+    throw new TypeError(`\`${option}\` must be a Standard Schema or a JSON Schema.`);
+  }
+  // Read as a JSON Schema, `{ city: z.string() }` would let everything through.
+  const fields = isStandard(schema) ? [] : Object.values(schema);
+  if (fields.length > 0 && fields.every((field) => isStandard(Object(field) as JsonSchema))) {
+    throw new TypeError(
+      `\`${option}\` must be one schema. Wrap its fields, as in z.object({ … }).`,
+    );
+  }
+}
+
 /** The schema as a model is shown it. */
 export function jsonSchemaOf(schema: Schema<unknown> = ANY_OBJECT): JsonSchema {
   if (!isStandard(schema)) return schema;

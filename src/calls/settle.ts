@@ -101,8 +101,7 @@ function copyOutput(
 
 function failureOf(call: Call, error: unknown): CallError {
   const failure = asCallError(error);
-  const ran = !['invalid', 'denied', 'skipped'].includes(failure.status);
-  if (ran || call.attempt || !call.record.started) return failure;
+  if (failure.mayHaveRun || !call.triedBefore) return failure;
   return new CallError(
     'interrupted',
     'An earlier attempt had started, so it may or may not have had its effect. ' +

@@ -50,7 +50,7 @@ export interface RetryOptions {
   /** Tries in all, the first included. */
   attempts: number;
   /** Whether to try again. By default: after any error or timeout, if the tool is `idempotent`. */
-  when?: (error: unknown, attempt: number) => boolean;
+  when?: (error: unknown, attempt: number) => boolean | Promise<boolean>;
   /** The first pause (200 ms by default). It doubles each time, with jitter. */
   delayMs?: number;
 }

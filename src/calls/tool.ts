@@ -3,6 +3,7 @@ import { normalizeKeys } from '../scheduler/key.ts';
 import { checkLimits } from '../scheduler/limit.ts';
 import { RULE_NAMES } from './hosted-types.ts';
 import { messageOf } from './result.ts';
+import { checkSchema } from './schema.ts';
 import type { AnyTool, Tool } from './tool-types.ts';
 
 const FIELDS = [
@@ -22,7 +23,6 @@ export function tool<Args = Record<string, unknown>, Output = unknown, Context =
   definition: Tool<Args, Output, Context>,
 ): Tool<Args, Output, Context> {
   checkTool(definition);
-  checkNames(`tool(${JSON.stringify(definition.name)})`, definition, FIELDS);
   return definition;
 }
 
@@ -31,6 +31,7 @@ export function checkTool(definition: AnyTool<never>): void {
   if (typeof name !== 'string' || name === '') {
     throw new TypeError(`A tool needs a \`name\`, got ${JSON.stringify(name)}.`);
   }
+  checkNames(`tool(${JSON.stringify(name)})`, definition, FIELDS);
   try {
     checkRules(definition);
   } catch (cause) {
@@ -41,12 +42,16 @@ export function checkTool(definition: AnyTool<never>): void {
 function checkRules(rules: AnyTool<never>): void {
   const { readOnly, reads, writes, timeoutMs, retry, background } = rules;
   if (typeof rules.execute !== 'function') throw new TypeError('`execute` must be a function.');
-  if (rules.input !== undefined && Object(rules.input) !== rules.input) {
-    throw new TypeError('`input` must be a Standard Schema or a JSON Schema.');
-  }
+  if (rules.input !== undefined) checkSchema('input', rules.input);
   if (typeof reads !== 'function') normalizeKeys(reads, 'reads');
   const writing = typeof writes === 'function' || normalizeKeys(writes, 'writes').length > 0;
   if (readOnly === true && writing) throw new TypeError('a `readOnly` tool cannot have `writes`.');
+  for (const flag of ['idempotent', 'dedupe'] as const) {
+    // Its neighbours may be functions, and a function here would pass for true.
+    if (typeof (rules[flag] ?? false) !== 'boolean') {
+      throw new TypeError(`\`${flag}\` must be true or false.`);
+    }
+  }
   if (rules.dedupe && !readOnly) throw new TypeError('`dedupe` needs `readOnly`.');
   if (background && rules.exclusive) {
     throw new TypeError('an `exclusive` tool cannot run in the `background`.');
@@ -54,6 +59,8 @@ function checkRules(rules: AnyTool<never>): void {
   checkLimits('limits', rules.limits);
   if (typeof timeoutMs !== 'function') checkMs('timeoutMs', timeoutMs, 1);
   if (typeof background === 'object') checkMs('background.afterMs', background.afterMs ?? NaN);
-  if (retry) checkCount('retry.attempts', retry.attempts ?? NaN);
-  checkMs('retry.delayMs', retry?.delayMs);
+  if (!retry) return;
+  checkNames('retry', retry, ['attempts', 'when', 'delayMs']);
+  checkCount('retry.attempts', retry.attempts ?? NaN);
+  checkMs('retry.delayMs', retry.delayMs);
 }

@@ -1,7 +1,7 @@
 import { isRecord } from '../calls/json.ts';
 import { messageOf } from '../calls/result.ts';
 import { checkChoice } from '../calls/settings.ts';
-import { checkMs } from '../scheduler/check.ts';
+import { checkMs, checkNames } from '../scheduler/check.ts';
 import { Catalog, type Source } from './client/catalog.ts';
 import { ServerClient } from './client/server-client.ts';
 import { checkServer, type McpServer } from './client/server.ts';
@@ -29,6 +29,8 @@ export interface McpConnection<Context = unknown> extends AsyncDisposable {
   readonly close: () => Promise<void>;
 }
 
+const SERVER_FIELDS = ['command', 'args', 'env', 'cwd', 'url', 'headers', 'type', 'rules'];
+
 /** Starts or reaches all the servers at once. If it throws, it leaves none running. */
 export async function connectMcp<Context = unknown>(
   servers: Readonly<Record<string, McpServer<Context>>>,
@@ -38,6 +40,7 @@ export async function connectMcp<Context = unknown>(
   if (!isRecord(servers) || servers instanceof Promise) {
     throw new TypeError('`servers` must be an object of servers by name. Is an `await` missing?');
   }
+  checkNames('options', options, ['signal', 'connectTimeoutMs', 'onUnreachable', 'onWarning']);
   checkMs('connectTimeoutMs', connectTimeoutMs, 1);
   checkChoice('onUnreachable', onUnreachable, ['throw', 'warn']);
   signal?.throwIfAborted();
@@ -88,6 +91,7 @@ function rulebookOf(name: string, server: McpServer<never>): Rulebook {
       (option) => option in server,
     );
     if (misplaced) throw new TypeError(`\`${misplaced}\` belongs in \`rules\`.`);
+    checkNames('server', server, SERVER_FIELDS);
     return new Rulebook(name, server.rules);
   } catch (cause) {
     throw new TypeError(`MCP server "${name}": ${messageOf(cause)}`, { cause });

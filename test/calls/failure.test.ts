@@ -173,6 +173,7 @@ describe('retries', () => {
     [{ readOnly: true, retry }, 3],
     [{ retry }, 1],
     [{ retry: { ...retry, when: (_error: unknown, attempt: number) => attempt < 2 } }, 2],
+    [{ retry: { ...retry, when: async () => false } }, 1],
   ])('%o makes %i attempts', async (rules, attempts) => {
     const execute = vi.fn(() => Promise.reject(new Error('down')));
     const running = runCalls([tool({ name: 't', ...rules, execute })], calls('t a'));

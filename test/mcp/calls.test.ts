@@ -112,6 +112,15 @@ describe('results', () => {
     expect(shown).toMatchObject({ isError: true, content: '{"error":"No such row."}' });
   });
 
+  it("keeps the server's key out of a protocol error", async () => {
+    const server = await puppet([writer('t')]);
+    const { tools } = await connect({ s: { ...server.launch, env: { TOKEN: 's3cr3t-t0ken' } } });
+    const running = runCalls(tools(), callsOf(['s__t']));
+    const { id } = await server.call(0);
+    server.send({ id, error: { code: -32001, message: 'Expired: s3cr3t-t0ken' } });
+    expect((await running)[0]!.error).toBe('Expired: [hidden]');
+  });
+
   it('makes an error of output that breaks its schema', async () => {
     const tool = writer('t', { outputSchema: { type: 'object', required: ['n'] } });
     const { result } = await answered({ result: { content: [], structuredContent: {} } }, tool);

@@ -73,9 +73,11 @@ it('leaves out tools that are switched off, and warns of rules that match nothin
   const inputSchema = { type: 'object', properties: { path: {} } };
   const server = await puppet([writer('edit', { inputSchema }), writer('wipe')]);
   const tools = { wipe: false, delte: { needsApproval: true }, edit: { key: '{pth}' } } as const;
-  const { names, warnings } = await connect({ 'My files': { ...server.launch, rules: { tools } } });
+  const rules = { key: ['{path}', '{dri}'], tools };
+  const { names, warnings } = await connect({ 'My files': { ...server.launch, rules } });
   expect(names()).toEqual(['My_files__edit']);
   expect(warnings).toEqual([
+    'Volley: MCP server "My files" has no argument "dri" in any tool, which its key names.',
     'Volley: MCP server "My files" has no tool "delte", which its rules name.',
     'Volley: MCP server "My files" has no argument "pth" in "edit", which a key names.',
   ]);

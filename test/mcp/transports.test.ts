@@ -70,6 +70,17 @@ describe('over HTTP', () => {
     expect(later.map(({ reason }) => reason)).toEqual(['unavailable', 'unavailable']);
   });
 
+  it('does not call a retry that finds the server gone "not run"', async () => {
+    const { url, stop } = await serveEverything();
+    const retried = { idempotent: true, retry: { attempts: 2, delayMs: 0 } };
+    const rules = { tools: { 'trigger-long-running-operation': retried } };
+    const { tools } = await connect({ e: { url, rules } });
+    const results = await runCalls(tools(), callsOf([LONG, { duration: 20, steps: 400 }]), {
+      onEvent: ({ type }) => type === 'call-progress' && stop(),
+    });
+    expect(results).toMatchObject([{ status: 'interrupted', attempts: 2 }]);
+  });
+
   it('keeps a key out of the error when the server repeats it', async () => {
     const { url } = await serve(() => new Response('Bad key s3cr3t-t0ken', { status: 403 }));
     const failure = connect({ e: { url, headers: { Authorization: 'Bearer s3cr3t-t0ken' } } });

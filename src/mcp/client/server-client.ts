@@ -70,7 +70,10 @@ export class ServerClient {
       if (this.#refreshing) await within(this.#refreshing, { ms: 1000, signal }).catch(() => {});
       return result;
     } catch (error) {
-      if (call.signal.aborted || wasAnswered(error)) throw error;
+      if (call.signal.aborted) throw error;
+      if (wasAnswered(error)) {
+        throw new CallError('error', this.#redact(messageOf(error)), { cause: error });
+      }
       const why = this.#redact(link.process?.why ?? reasonOf(error));
       // The specification has 404 for a session that is gone, and many servers send 400.
       const expired = link.hasSession && [400, 404].includes(statusOf(error) ?? 0);
