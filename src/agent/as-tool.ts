@@ -2,6 +2,7 @@ import { Paused } from '../calls/approval.ts';
 import type { Call } from '../calls/call.ts';
 import { withTraits } from '../calls/executor.ts';
 import type { Decision } from '../calls/options.ts';
+import { CallError } from '../calls/result.ts';
 import type { Tool } from '../calls/tool-types.ts';
 import { tool } from '../calls/tool.ts';
 import { currentFrame } from '../scheduler/frame.ts';
@@ -9,6 +10,7 @@ import type { Agent } from './agent.ts';
 import { drive, type Driving } from './drive.ts';
 import { toHistory } from './history.ts';
 import type { AsToolOptions } from './options.ts';
+import { RunError } from './run-result.ts';
 import { replay, RunState } from './run-state.ts';
 import { TurnLog } from './turn-log.ts';
 
@@ -25,7 +27,7 @@ export function asTool(agent: Agent, options: AsToolOptions): Tool<{ input: stri
     const { state, ...rest } =
       call && log instanceof TurnLog ? within(call, log) : alone(agent, call);
     const messages = state.status === 'empty' ? toHistory(input) : undefined;
-    const result = await drive({ agent, state, input: messages, ...rest });
+    const result = await drive({ agent, state, input: messages, ...rest }).catch(withItsCalls);
     if (result.status === 'completed')
       return result.agent.options.output ? result.output : result.text;
     throw new Paused(
@@ -39,6 +41,21 @@ export function asTool(agent: Agent, options: AsToolOptions): Tool<{ input: stri
     input: INPUT,
     execute: withTraits(execute, { resumable: true }),
   });
+}
+
+/** The parent's model may hand the task out again, so it has to know what was already done. */
+function withItsCalls(error: unknown): never {
+  if (!(error instanceof RunError)) throw error;
+  const ran = error.result.calls.filter(({ startedAt }) => startedAt !== undefined);
+  if (ran.length === 0) throw error;
+  const counts = new Map<string, number>();
+  for (const { name, status } of ran) {
+    const label = `${name} (${status})`;
+    counts.set(label, (counts.get(label) ?? 0) + 1);
+  }
+  const list = Array.from(counts, ([label, count]) => `${count} × ${label}`).join(', ');
+  const status = error.code === 'aborted' ? 'interrupted' : 'error';
+  throw new CallError(status, `${error.message} Its calls so far: ${list}.`, { cause: error });
 }
 
 type Footing = Pick<Driving, 'state' | 'options' | 'decisions' | 'save'>;

@@ -45,9 +45,15 @@ export async function drive(driving: Driving): Promise<RunResult> {
   const parent = outer && { runId: outer.session.runId, id: outer.given.id };
   session.emit<RunEventBody>({ type: 'run-start', agent: state.agent, conversation, parent });
   try {
+    if (state.status === 'failed' && state.next === 'answer') {
+      await outputOf(findAgent(agent, state.agent), state).catch((error: unknown) => {
+        // Reading the same answer again would fail the same way for ever.
+        const content = `${messageOf(error)} Answer again, with the JSON alone.`;
+        void recorder.record({ type: 'messages', messages: [{ role: 'user', content }] });
+      });
+    }
     const pending = await loop.run();
-    const schema = pending ? undefined : loop.agent.options.output;
-    const output = schema && (await parseOutput(schema, textOf(state.response?.content ?? [])));
+    const output = pending ? undefined : await outputOf(loop.agent, state);
     const status = pending ? 'paused' : 'completed';
     if (state.status !== 'completed') {
       await recorder.record({ type: 'end', at: now(), status, ...(pending && { pending }) });
@@ -57,7 +63,7 @@ export async function drive(driving: Driving): Promise<RunResult> {
     return Object.assign(
       progressOf(loop),
       pending
-        ? { status: 'paused' as const, pending, state: state.toPausedState() }
+        ? { status: 'paused' as const, pending, state: state.toPausedState(conversation) }
         : { status: 'completed' as const, output },
     );
   } catch (error) {
@@ -75,6 +81,10 @@ export async function drive(driving: Driving): Promise<RunResult> {
   } finally {
     session.close();
   }
+}
+
+async function outputOf({ options: { output } }: Agent, { response }: RunState): Promise<unknown> {
+  return output && parseOutput(output, textOf(response?.content ?? []));
 }
 
 function progressOf({ recorder: { state }, lost, agent, session }: Loop): RunProgress {

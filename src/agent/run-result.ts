@@ -16,6 +16,8 @@ export interface PendingCall {
 /** Plain JSON that `agent.resume` continues from, in any process. */
 export interface PausedState {
   version: number;
+  /** Set if the run has a store, and so must be resumed from there. */
+  conversation?: string;
   entries: JournalEntry[];
 }
 

@@ -82,10 +82,12 @@ export class RunState {
   }
 
   /** The last run alone, with the history before it as its input. */
-  toPausedState(): PausedState {
+  toPausedState(conversation?: string): PausedState {
     const [first, ...rest] = this.#entries;
     const entries = [{ ...first, messages: this.messages.slice(0, this.#inputLength) }, ...rest];
-    return JSON.parse(JSON.stringify({ version: FORMAT_VERSION, entries })) as PausedState;
+    return JSON.parse(
+      JSON.stringify({ version: FORMAT_VERSION, conversation, entries }),
+    ) as PausedState;
   }
 
   #begin({ runId, agent, messages }: Entry<'run'>): void {

@@ -74,6 +74,13 @@ function entriesOf(state: PausedState): PausedState['entries'] {
       `This state has format ${state.version}, and this Volley reads up to ${FORMAT_VERSION}. Upgrade Volley.`,
     );
   }
+  // Its journal would stay paused, and a second resume would repeat the approved calls.
+  if (state?.conversation !== undefined && state.entries) {
+    throw new TypeError(
+      `This run is saved as ${JSON.stringify(state.conversation)}. Resume it with ` +
+        '`{ store, conversation }`.',
+    );
+  }
   const entries = state?.version === FORMAT_VERSION ? state.entries : undefined;
   if (Array.isArray(entries) && entries.every(isRecord) && entries[0]?.type === 'run')
     return entries;

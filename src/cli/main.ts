@@ -10,14 +10,10 @@ import { oneLine, printable } from './terminal/printable.ts';
 // A reader that leaves early, as `head` does, is no reason for a stack trace.
 for (const stream of [process.stdout, process.stderr]) {
   stream.on('error', (error: NodeJS.ErrnoException) => {
-    if (error.code !== 'EPIPE') throw error;
+    if (error.code !== 'EPIPE') die(`Cannot write the output: ${error.message}`);
   });
 }
-process.on('uncaughtException', (error) => {
-  // Past the screen, which holds output back while a question is open.
-  writeSync(process.stderr.fd, `volley: ${printable(inspect(error))}\n`);
-  process.exit(1);
-});
+process.on('uncaughtException', (error) => die(inspect(error)));
 process.once('beforeExit', () => {
   const why = 'A tool or hook waits for a promise that nothing can settle. Give it `timeoutMs`.';
   process.exit(report(new Error(why)));
@@ -33,6 +29,12 @@ for (const stream of [process.stdout, process.stderr]) {
   await new Promise((resolve) => stream.write('', resolve));
 }
 process.exit();
+
+function die(text: string): never {
+  // Past the screen, which holds output back while a question is open.
+  writeSync(process.stderr.fd, `volley: ${printable(text)}\n`);
+  process.exit(1);
+}
 
 /** Prints what went wrong, and returns the exit code. */
 function report(error: unknown): number {

@@ -28,14 +28,16 @@ export function summaryOf(outcome: Outcome): Record<string, unknown> {
   return { status: outcome.status, text, output, agent: agent.name, usage };
 }
 
-/** The command that goes on with a conversation, with the flags that chose its agent. */
+/** The command that goes on with a conversation, with the flags that decide how it runs. */
 export function resumeCommand(conversation: string, flags: AgentFlags): string {
-  const { agent, model, baseUrl, mcp } = flags;
+  const { agent, model, baseUrl, mcp, sequential, yes } = flags;
   const store = flags.store === DEFAULT_STORE ? undefined : flags.store;
   const url = baseUrl?.replace(/[^/]*@/, '').replace(/\?.*/, '');
-  const words = Object.entries({ agent, model, 'base-url': url, mcp, store }).flatMap(
-    ([name, value]) => (value === undefined ? [] : [`--${name}`, value]),
-  );
+  const kept = { agent, model, 'base-url': url, mcp, store, 'max-parallel': flags.maxParallel };
+  const words = Object.entries({ ...kept, sequential, yes }).flatMap(([name, value]) => {
+    if (value === undefined) return [];
+    return value === true ? [`--${name}`] : [`--${name}`, String(value)];
+  });
   return ['volley', 'resume', conversation, ...words].map(shellWord).join(' ');
 }
 

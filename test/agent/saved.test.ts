@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { type JournalEntry, tool } from 'volley';
+import { z } from 'zod';
 import { expectValid, failureOf, memoryStore, scripted } from '../support/agents.ts';
 import { flush, gate } from '../support/gate.ts';
 import { byKey, calls, stage, statuses } from '../support/stage.ts';
@@ -93,4 +94,39 @@ test('a store that fails stops the run before the next effect', async () => {
   expect(error).toMatchObject({ code: 'store', message: expect.stringContaining('disk full') });
   expect(statuses(error.result.calls)).toEqual({ a: 'ok', b: 'skipped: aborted' });
   expect(started).toEqual(['a']);
+});
+
+test('resume asks again for an answer that did not fit `output`', async () => {
+  const output = z.object({ n: z.number() });
+  const { agent, requests } = scripted(['{"n":"x"}', '{"n":1}'], { output });
+  const { saved } = memoryStore();
+  expect((await failureOf(agent.run('Go.', saved))).code).toBe('invalid_output');
+  expect((await agent.resume(saved)).output).toEqual({ n: 1 });
+  expect(requests[1].messages.at(-1)!.content).toContain('n: Invalid input');
+});
+
+test('a saved run resumes from its store alone, so an approval is used once', async () => {
+  const { agent } = scene(calls('pay a'));
+  const { saved } = memoryStore();
+  const { state } = await agent.run('Go.', saved);
+  const decisions = { a: true };
+  await expect(agent.resume(state!, { decisions })).rejects.toThrow('`{ store, conversation }`');
+  expect(statuses((await agent.resume(saved, { decisions })).calls)).toEqual({ a: 'ok' });
+});
+
+test('an aborted sub-agent tells its parent what it had done', async () => {
+  const inner = scene(calls('append a k', 'set b k', 'append c k'));
+  const task = { name: 'helper', arguments: { input: 'Go.' } };
+  const { agent } = scripted([[task]], { tools: [inner.agent.asTool({ name: 'helper' })] });
+  const stop = new AbortController();
+  const failing = failureOf(agent.run('Go.', { signal: stop.signal }));
+  await inner.finish('a');
+  stop.abort();
+  await inner.fail('b');
+  expect((await failing).result.calls).toMatchObject([
+    {
+      status: 'interrupted',
+      error: expect.stringMatching(/1 × append \(ok\), 1 × set \(interrupted\)\.$/),
+    },
+  ]);
 });

@@ -1,10 +1,11 @@
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { spawnSync } from 'node:child_process';
+import { openSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import type { LoopbackRequest } from 'volley/testing';
 import { readPrompts } from '../../src/cli/batch/read-prompts.ts';
 import { gate } from '../support/gate.ts';
-import { fixture, jsonLines, scratch, serve, start, volley } from './harness.ts';
+import { fixture, jsonLines, MAIN, scratch, serve, start, volley } from './harness.ts';
 
 const AGENT = ['--agent', fixture('agent.ts')];
 const promptOf = ({ text }: LoopbackRequest) => /job-\w+/.exec(text)![0];
@@ -113,4 +114,21 @@ test.each([
   ['p.json', '[\n"a",\n"b"\n', 'neither a JSON list nor one value on each line'],
 ])('%s holding %j is refused', async (name, content, message) => {
   await expect(read(name, content)).rejects.toThrow(message);
+});
+
+test('results that cannot be written keep their checkpoint', async () => {
+  const cwd = scratch({ 'p.txt': 'job-a\n' });
+  const args = ['batch', 'p.txt', ...AGENT];
+  const readOnly = openSync(join(cwd, 'p.txt'), 'r');
+  const { stderr } = spawnSync(process.execPath, [MAIN, ...args], {
+    cwd,
+    stdio: ['ignore', readOnly, 'pipe'],
+  });
+  expect(String(stderr)).toMatch(/volley: Cannot write the output: .*\n$/);
+  expect((await volley(args, { cwd })).stderr).toContain('Going on with an unfinished batch');
+});
+
+test('an id that JSON would round is refused', async () => {
+  const cwd = scratch({ 'p.jsonl': '"a"\n{"id":1234567890123456789,"prompt":"b"}' });
+  expect((await readPrompts(join(cwd, 'p.jsonl')))[1]!.error).toContain('Put it in quotes');
 });

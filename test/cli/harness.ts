@@ -9,7 +9,7 @@ import { loopbackServer, type LoopbackOptions } from 'volley/testing';
 import { shellWord } from '../../src/cli/terminal/format.ts';
 import { findProgram, lacks } from '../support/needs.ts';
 
-const MAIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
+export const MAIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 
 export const fixture = (name: string) =>
   fileURLToPath(new URL(`fixtures/${name}`, import.meta.url));

@@ -1,6 +1,9 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { fileStore } from 'volley/node';
+import { scriptedModel } from 'volley/testing';
+import desk from './fixtures/agent.ts';
 import { fixture, scratch, serve, start, volley } from './harness.ts';
 
 const AGENT = ['--agent', fixture('agent.ts')];
@@ -58,4 +61,26 @@ test('a piped chat outlives a failed turn, and says so at its end', async () => 
   const { code, stdout, stderr } = await volley(['chat', ...server.flags], { input: 'A\nB\n' });
   expect({ code, stdout }).toEqual({ code: 1, stdout: 'Two.\n' });
   expect(stderr).toMatch(/volley: 1 turn failed\.\n$/);
+});
+
+test('the command to go on keeps the flags that decide how calls run', async () => {
+  const server = await serve([[record('a')]]);
+  const flags = ['--max-parallel', '2', '--sequential', '--yes'];
+  const run = ['run', ...server.flags, ...AGENT, ...flags, '--max-turns', '1', '-c', 'job', 'Go'];
+  expect((await volley(run)).stderr).toContain(flags.join(' '));
+});
+
+test('with nobody to ask, a paused run stays paused', async () => {
+  const cwd = scratch();
+  const model = scriptedModel([[{ name: 'refund', arguments: { text: 'x' } }]]);
+  await desk
+    .with({ model })
+    .run('Go', { store: fileStore(join(cwd, '.volley')), conversation: 'p' });
+  const resume = ['resume', 'p', ...AGENT];
+  expect(await volley(resume, { cwd })).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('waits for approval'),
+  });
+  await volley([...resume, '--yes'], { cwd });
+  expect(readFileSync(join(cwd, 'effects.txt'), 'utf8')).toBe('x\n');
 });

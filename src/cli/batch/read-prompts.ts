@@ -48,6 +48,9 @@ function toPrompt({ line, value, error }: JsonLine): Prompt {
   const { id, prompt, messages, context } = isRecord(value)
     ? value
     : ({ prompt: value } as Record<string, unknown>);
+  if (typeof id === 'number' && Math.abs(id) > Number.MAX_SAFE_INTEGER) {
+    return { line, error: 'Its "id" is too large a number to copy exactly. Put it in quotes.' };
+  }
   if (typeof prompt === 'string' && prompt.trim()) return { line, id, input: prompt, context };
   if (!Array.isArray(messages) || messages.length === 0) return { line, id, error: SHAPE };
   return { line, id, input: messages as Message[], context };

@@ -28,6 +28,7 @@ export default async function batch(file: string, flags: Flags): Promise<void> {
         job.screen.note('Going on with an unfinished batch. To start over, pass --fresh.');
       }
       await interruptible((signal) => runAll(prompts, { job, agent, checkpoint, flags, signal }));
+      await job.screen.flush();
       await checkpoint.clear();
     } finally {
       await checkpoint.close();

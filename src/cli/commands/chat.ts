@@ -62,5 +62,8 @@ async function* typedLines(screen: Screen): AsyncGenerator<string> {
 }
 
 async function* pipedLines(): AsyncGenerator<string> {
-  for await (const line of createInterface({ input: process.stdin })) yield line.trim();
+  for await (const line of createInterface({ input: process.stdin })) {
+    if (line.includes('\0')) throw new Error('Standard input is not UTF-8 text.');
+    yield line.trim();
+  }
 }

@@ -10,13 +10,18 @@ export default async function resume(
   conversation: string,
   flags: AgentFlags & { json?: boolean },
 ): Promise<void> {
-  const { agent: name } = replay(await readConversation(conversation, flags));
+  const { agent: name, status } = replay(await readConversation(conversation, flags));
   await Job.use(flags, async (job) => {
     const agent = await openAgent(flags, job);
     if (!agentNamed(agent, name)) {
       throw new Error(
         `"${conversation}" stopped in the agent "${name}". Pass the --agent or --mcp it began with.`,
       );
+    }
+    // A refusal would be saved for good, where the run can simply go on waiting.
+    const asksUs = agent.options.approve === job.defaults.approve;
+    if (status === 'paused' && asksUs && !flags.yes && !job.screen.keyboard) {
+      throw new Error(`"${conversation}" waits for approval: run on a terminal, or pass --yes.`);
     }
     const began = performance.now();
     const outcome = await job.watch((options) =>

@@ -62,6 +62,11 @@ export class Screen {
     this.#print(this.#out, text);
   }
 
+  /** Resolves when the answers so far have been written. If they cannot be, the process ends. */
+  async flush(): Promise<void> {
+    await new Promise((resolve) => this.#out.direct.write('', resolve));
+  }
+
   note(text: string): void {
     this.#print(this.#err, text);
   }
