@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
-import { closeSync, fdatasyncSync, mkdtempSync, openSync, rmSync, writeSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeSync } from 'node:fs';
+import { open } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Agent, type JournalEntry, type RunOptions, type Store, tool } from 'volley';
@@ -9,6 +10,7 @@ import { pacedModel } from './harness/paced-model.ts';
 import { atMost, type Benchmark, fixed, ms, type Table } from './harness/table.ts';
 
 const TURNS = 50;
+const GROUP = Buffer.alloc(2000);
 
 const execute = async () => 'done';
 const KINDS = {
@@ -27,14 +29,17 @@ function agentOf(turns: number, act = KINDS['Calls with effects']): Agent {
   return new Agent({ name: 'bench', model, tools: [act], maxTurns: turns + 1 });
 }
 
-/** What one durable write costs on this disk. */
+/** What one durable write of a group's size costs on this disk just now. */
 async function syncMs(folder: string): Promise<number> {
-  const file = openSync(join(folder, 'probe'), 'a');
-  const samples = await repeat(200, () =>
-    timed(() => (writeSync(file, 'line\n'), fdatasyncSync(file))),
-  );
-  closeSync(file);
-  return median(samples);
+  const file = await open(join(folder, 'probe'), 'w');
+  const time = await timed(async () => {
+    for (let turn = 0; turn < TURNS; turn++) {
+      writeSync(file.fd, GROUP);
+      await file.datasync();
+    }
+  });
+  await file.close();
+  return time / TURNS;
 }
 
 async function turnCost(store: Store, folder: string): Promise<Table> {
@@ -48,24 +53,27 @@ async function turnCost(store: Store, folder: string): Promise<Table> {
     const samples = await repeat(15, async (index) => ({
       without: await perTurn({}),
       saved: await perTurn({ store, conversation: `${kind} ${index}` }),
+      sync: await syncMs(folder),
     }));
     costs.push({
       kind,
       without: median(samples.map((s) => s.without)),
       saved: median(samples.map((s) => s.saved)),
+      sync: median(samples.map((s) => s.sync)),
     });
   }
   return {
     title: 'What the journal adds to a turn of eight calls',
     note:
-      `\`fileStore\`, instant tools and model, runs of ${TURNS} turns. One \`fdatasync\` takes ` +
-      `${ms(await syncMs(folder))} on this disk. Calls that conflict cannot share one. Median of ${repeats(15)}.`,
-    head: ['Turn', 'Without a store', 'With', 'Added'],
-    rows: costs.map(({ kind, without, saved }) => [
+      `\`fileStore\`, instant tools and model, runs of ${TURNS} turns. A turn with effects needs two syncs, ` +
+      `and calls that conflict cannot share one. Median of ${repeats(15)}.`,
+    head: ['Turn', 'Without a store', 'With', 'Added', 'One bare `fdatasync`'],
+    rows: costs.map(({ kind, without, saved, sync }) => [
       kind,
       ms(without),
       ms(saved),
       ms(saved - without),
+      ms(sync),
     ]),
     targets: [
       atMost(

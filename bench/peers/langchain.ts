@@ -1,6 +1,6 @@
 import { ChatOpenAI } from '@langchain/openai';
 import { createAgent, humanInTheLoopMiddleware, tool } from 'langchain';
-import { API_KEY, INSTRUCTIONS, MODEL, mustSerialize, type Runtime } from '../race/runtime.ts';
+import { API_KEY, INSTRUCTIONS, MODEL, type Runtime } from '../race/runtime.ts';
 import { job } from './job.ts';
 
 export default (({ url, tools }) => {
@@ -16,8 +16,9 @@ export default (({ url, tools }) => {
       streaming: true,
     }),
     systemPrompt: INSTRUCTIONS,
-    // v1 runs a response's calls in one node, which is cheaper. Only v2 heeds `maxConcurrency`.
-    version: mustSerialize(tools) ? 'v2' : 'v1',
+    // v1 runs a response's calls in one node, which is cheaper. Only v2 heeds `maxConcurrency`, and
+    // at 1 it runs the first call and drops the rest, so nothing keeps updates apart.
+    version: 'v1',
     middleware: gated.length > 0 ? [humanInTheLoopMiddleware({ interruptOn })] : [],
     tools: tools.map(({ name, description, timeoutMs, execute }) =>
       tool((args, { signal }) => execute(args, { signal }), {
@@ -28,11 +29,10 @@ export default (({ url, tools }) => {
       }),
     ),
   });
-  const maxConcurrency = mustSerialize(tools) ? 1 : undefined;
   return async (prompt, { signal, keep }) => {
     const states = await agent.stream(
       { messages: [{ role: 'user', content: prompt }] },
-      { signal, maxConcurrency, streamMode: 'values' },
+      { signal, streamMode: 'values' },
     );
     let answer = '';
     for await (const { messages } of states) {

@@ -9,6 +9,8 @@ import { TaskRunnerError } from './task-runner.ts';
 import type { AnyTool } from './tool-types.ts';
 import { Toolbox } from './toolbox.ts';
 
+const WIDE = 100;
+
 /** One result for each call, in call order. The two extra properties are not enumerable. */
 export interface CallResults extends Array<CallResult> {
   /** What to send to the model: after `toModelOutput`, and within `maxOutputChars`. */
@@ -29,7 +31,11 @@ export async function runCalls<Context = unknown>(
   const session = new Session(options);
   const batch = session.batch(toolbox);
   batch.commit();
-  for (const call of calls) batch.add(call);
+  for (const call of [...calls]) {
+    batch.add(call);
+    // Quick calls then end while later ones arrive, which spares the collector most of its work.
+    if (batch.calls.length >= WIDE) await Promise.resolve();
+  }
   await batch.finish();
   session.close();
 

@@ -1,3 +1,4 @@
+import { appendFileSync } from 'node:fs';
 import { open, truncate, type FileHandle } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
@@ -92,7 +93,8 @@ export class FileJournal implements Journal {
     }
     const file = this.#file ?? (await this.#openFile());
     try {
-      await file.appendFile(bytes);
+      // This only copies to the page cache, which takes less time than a trip to the thread pool.
+      appendFileSync(file.fd, bytes);
       await file.datasync();
     } catch (error) {
       // Else a resume would find the start of a call that was never let run.
