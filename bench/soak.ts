@@ -3,7 +3,10 @@ import { atMost, type Benchmark, fixed } from './harness/table.ts';
 import type { SoakReport } from './soak-process.ts';
 
 export default (async () => {
-  const child = new Child(new URL('soak-process.ts', import.meta.url), { flags: ['--expose-gc'] });
+  // V8 would drop 4 MB of start-up code midway, which could hide a leak of that size.
+  const child = new Child(new URL('soak-process.ts', import.meta.url), {
+    flags: ['--expose-gc', '--no-flush-bytecode'],
+  });
   const { heaps, faults, seconds } = (await child.ask<SoakReport>({}).finally(() => child.stop()))!;
   const injected = Object.entries(faults).map(([name, count]) => `${name} ${fixed(count)}`);
   return [

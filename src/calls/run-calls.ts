@@ -31,7 +31,7 @@ export async function runCalls<Context = unknown>(
   const session = new Session(options);
   const batch = session.batch(toolbox);
   batch.commit();
-  for (const call of [...calls]) {
+  for (const call of calls.slice()) {
     batch.add(call);
     // Quick calls then end while later ones arrive, which spares the collector most of its work.
     if (batch.calls.length >= WIDE) await Promise.resolve();
