@@ -8,7 +8,13 @@ import type { Batch } from './batch.ts';
 import type { Call } from './call.ts';
 import { effectsOf } from './effects.ts';
 import { traitsOf, withTraits } from './executor.ts';
-import type { Announcement, HostedOutcome, HostedRules, Invocation } from './hosted-types.ts';
+import {
+  type Announcement,
+  type HostedOutcome,
+  type HostedRules,
+  type Invocation,
+  RULE_NAMES,
+} from './hosted-types.ts';
 import { CallError, type CallResult } from './result.ts';
 import type { AnyTool, CallContext } from './tool-types.ts';
 
@@ -27,7 +33,7 @@ export function hostedTool(name: string, rules: Rules): AnyTool {
   const execute = (_args: never, call: CallContext): unknown =>
     current().attempt(call, replacement);
   return {
-    ...(rules as HostedRules),
+    ...Object.fromEntries(RULE_NAMES.map((rule) => [rule, rules[rule]])),
     name,
     input: { '~standard': { version: 1, vendor: 'volley', validate: () => current().validated() } },
     execute: withTraits(execute, { ...(replacement && traitsOf(replacement)), rawOutput: true }),
