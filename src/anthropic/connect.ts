@@ -1,5 +1,5 @@
 import { ModelError } from '../agent/model.ts';
-import { checkClient, endpointOf, hostOf, splitQuery } from '../wire/client.ts';
+import { checkClient, endpointOf, env, hostOf, splitQuery } from '../wire/client.ts';
 import type { Endpoint } from '../wire/errors.ts';
 import { once } from '../wire/once.ts';
 import { loadSdk } from './load-sdk.ts';
@@ -30,9 +30,6 @@ interface Connection {
 
 const KEY_VARIABLE = 'ANTHROPIC_API_KEY';
 const HOST = 'api.anthropic.com';
-
-const env = (name: string): string | undefined =>
-  globalThis.process?.env[name]?.trim() || undefined;
 
 /** A missing key or package fails the first request, so agents can be defined without them. */
 export function connect(options: ConnectionOptions): () => Promise<Connection> {

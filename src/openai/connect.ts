@@ -1,5 +1,5 @@
 import { ModelError } from '../agent/model.ts';
-import { checkClient, endpointOf, hostOf, splitQuery } from '../wire/client.ts';
+import { checkClient, endpointOf, env, hostOf, splitQuery } from '../wire/client.ts';
 import type { Endpoint } from '../wire/errors.ts';
 import type { Post } from '../wire/exchange.ts';
 import { once } from '../wire/once.ts';
@@ -51,9 +51,6 @@ export const OPENAI_HOST = 'api.openai.com';
 const loadSdk = once(() => import('./sdk-client.ts'));
 const loadHttp = once(() => import('../wire/http-post.ts'));
 
-const variable = (name: string): string | undefined =>
-  globalThis.process?.env[name]?.trim() || undefined;
-
 /** A missing key fails the first request and not this call, so agents can be defined without one. */
 export function connect(path: Path, options: ConnectionOptions): () => Promise<Connection> {
   checkClient(options);
@@ -87,7 +84,7 @@ async function overHttp(path: Path, options: ConnectionOptions): Promise<Connect
   const { query, ...access } = accessOf(options);
   const url = new URL(`${access.baseURL.replace(/\/$/, '')}/${path}`);
   url.search = new URLSearchParams(query).toString();
-  const [organization, project] = ['OPENAI_ORG_ID', 'OPENAI_PROJECT_ID'].map(variable);
+  const [organization, project] = ['OPENAI_ORG_ID', 'OPENAI_PROJECT_ID'].map(env);
   return {
     post: (await loadHttp()).httpPost(url, {
       authorization: `Bearer ${access.apiKey}`,
@@ -101,8 +98,8 @@ async function overHttp(path: Path, options: ConnectionOptions): Promise<Connect
 }
 
 function accessOf(options: ConnectionOptions): { apiKey: string } & ReturnType<typeof splitQuery> {
-  const apiKey = options.apiKey?.trim() ?? variable(KEY_VARIABLE);
-  const baseURL = options.baseURL || variable('OPENAI_BASE_URL') || `https://${OPENAI_HOST}/v1`;
+  const apiKey = options.apiKey?.trim() ?? env(KEY_VARIABLE);
+  const baseURL = options.baseURL || env('OPENAI_BASE_URL') || `https://${OPENAI_HOST}/v1`;
   if (hostOf(baseURL) === OPENAI_HOST && !apiKey) {
     throw new ModelError('setup', `No API key: set ${KEY_VARIABLE}, or pass \`apiKey\`.`);
   }

@@ -11,6 +11,10 @@ interface ClientOptions {
 /** What goes with every request, and may hold a key. */
 type Sent = Partial<Record<'headers' | 'query', Record<string, string>>>;
 
+/** A variable that is blank counts as not set. */
+export const env = (name: string): string | undefined =>
+  globalThis.process?.env[name]?.trim() || undefined;
+
 export function checkClient({ client, apiKey, baseURL, headers }: ClientOptions): void {
   if (!client || (apiKey ?? baseURL ?? headers) === undefined) return;
   throw new TypeError('With `client`, set `apiKey`, `baseURL` and `headers` on the client.');

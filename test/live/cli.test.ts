@@ -1,10 +1,8 @@
 import { execFile } from 'node:child_process';
-import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
+import { MAIN } from '../cli/harness.ts';
 import { connection, modelId } from './server.ts';
-
-const main = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 
 test('volley run answers with its calculator', async () => {
   const prompt = 'What are the square roots of 144 and 625?';
@@ -13,7 +11,7 @@ test('volley run answers with its calculator', async () => {
 
   const { stdout } = await promisify(execFile)(
     process.execPath,
-    [main, 'run', prompt, '--json', ...flags],
+    [MAIN, 'run', prompt, '--json', ...flags],
     { env },
   );
 

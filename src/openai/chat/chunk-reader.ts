@@ -91,12 +91,11 @@ export class ChunkReader implements Reader<Chunk, Chunk> {
     const tool_calls = choice.message.tool_calls?.map((call, index) => ({ ...call, index }));
     const delta = { ...choice.message, tool_calls };
     this.read({ ...whole, choices: [{ ...choice, index: 0, delta }] });
-    return this.#response(this.#facts.finishReason ?? 'stop');
+    return this.#response();
   }
 
   end(confirmed: boolean): ModelResponse | undefined {
-    const { finishReason } = this.#facts;
-    return finishReason && (confirmed || !this.#inCall) ? this.#response(finishReason) : undefined;
+    return this.#facts.finishReason && (confirmed || !this.#inCall) ? this.#response() : undefined;
   }
 
   #add(delta: Delta): void {
@@ -136,12 +135,12 @@ export class ChunkReader implements Reader<Chunk, Chunk> {
     this.#facts.finishReason = hidesCut ? native : reason;
   }
 
-  #response(reason: string): ModelResponse {
+  #response(): ModelResponse {
     const { origin, maxTokens } = this.#options;
     // Ollama drops a cut call, and reports a good end for those before it.
     const spent = !this.#calls.isEmpty && this.#facts.usage?.outputTokens === (maxTokens ?? NaN);
     if (spent) this.#facts.finishReason = 'length';
-    const finish = this.#refused ? 'filter' : spent ? 'length' : finishOf(reason);
+    const finish = this.#refused ? 'filter' : finishOf(this.#facts.finishReason ?? 'stop');
     const reasoning = this.#reasoning.part(origin);
     const content: AssistantPart[] = reasoning ? [reasoning] : [];
     if (this.#text) content.push({ type: 'text', text: this.#text });
